@@ -58,6 +58,10 @@ impl Device {
         self.gpu.as_ref().map_or_else(|| format!("cpu ({})", super::cpu::instruction_set()), |gpu| gpu.name())
     }
 
+    pub(super) fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.gpu.as_ref()
+    }
+
     pub fn is_gpu(&self) -> bool {
         self.gpu.is_some()
     }

@@ -7,6 +7,7 @@ mod arena;
 pub mod cpu;
 mod device;
 mod gpu;
+pub mod portable;
 
 pub use device::{Counters, Device};
 pub use gpu::GpuLimits;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use nalgebra::Isometry3;
+
 use super::{Point, shown};
 
 /// An axis-aligned box, which may be infinite or empty.
@@ -56,6 +58,18 @@ impl Bounds {
 
     pub fn centre(self) -> Point {
         (self.min + self.max) / 2.0
+    }
+
+    /// The box around this one when it is turned and shifted.
+    pub fn placed(self, pose: &Isometry3<f64>) -> Self {
+        let (axes, shift) = (pose.rotation.to_rotation_matrix(), pose.translation.vector);
+        let mut placed = Self { min: shift, max: shift };
+        for (to, from) in (0..9).map(|n| (n / 3, n % 3)).filter(|&entry| axes[entry].abs() > 1e-14) {
+            let [a, b] = [self.min, self.max].map(|corner| axes[(to, from)] * corner[from]);
+            placed.min[to] += a.min(b);
+            placed.max[to] += a.max(b);
+        }
+        if self.min <= self.max { placed } else { Self::NOWHERE }
     }
 
     pub fn turned(self, turn: Turn) -> Self {

@@ -1,15 +1,20 @@
 //! Solids and regions, and how they fall on a grid. Nothing here knows of flow or heat.
 //!
 //! A [`Body`] is a [`Shape`] or a closed [`Mesh`]. Both can say where a line along z runs inside them
-//! (`section`), and volume fractions and distances are built on that alone.
+//! (`section`), and volume fractions and distances are built on that alone. A [`Solid`] is a union of bodies
+//! that gives its distance from any point, to the host or inside a kernel.
 
 mod distance;
 mod fraction;
 mod grid;
+mod line;
 mod mesh;
+mod primitive;
+mod sampled;
 mod section;
 mod shape;
 mod shells;
+mod solid;
 mod spans;
 pub mod stl;
 #[cfg(test)]
@@ -19,7 +24,8 @@ mod thin;
 pub use distance::Profile;
 pub use grid::{Bounds, Grid, Turn};
 pub use mesh::Mesh;
-pub use shape::{Cylinder, Shape};
+pub use shape::{Cylinder, Rod, Shape};
+pub use solid::{Part, Samples, Solid};
 pub use thin::{Thin, thin_gaps, thin_solids};
 
 pub type Point = nalgebra::Vector3<f64>;

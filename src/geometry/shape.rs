@@ -1,7 +1,8 @@
 //! The vocabulary of shapes and regions.
 
-use super::spans::{self, Spans};
-use super::{Bounds, Flaw, Grid, Point, Turn};
+use nalgebra::{Isometry3, Matrix3, Rotation3};
+
+use super::{Bounds, Flaw, Grid, Point, Turn, primitive};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shape {
@@ -16,6 +17,19 @@ pub enum Shape {
         normal: Point,
     },
     Cylinder(Cylinder),
+    /// `half_length` is that of its straight part.
+    Capsule(Rod),
+    /// The axis points from its base to its tip.
+    Cone(Rod),
+    Ellipsoid {
+        center: Point,
+        radii: Point,
+    },
+    /// A shape that is turned and then shifted.
+    Placed {
+        pose: Isometry3<f64>,
+        shape: Box<Shape>,
+    },
     And(Vec<Shape>),
     Or(Vec<Shape>),
     Not(Box<Shape>),
@@ -31,6 +45,31 @@ pub struct Cylinder {
     pub inner: f64,
     /// May be infinite.
     pub half_length: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rod {
+    pub center: Point,
+    /// Of unit length.
+    pub axis: Point,
+    pub radius: f64,
+    pub half_length: f64,
+}
+
+impl Rod {
+    fn new(center: Point, axis: Point, radius: f64, half_length: f64) -> Result<Self, Flaw> {
+        require(radius > 0.0, "the radius must be positive")?;
+        require(half_length > 0.0 && half_length.is_finite(), "half_length must be positive and finite")?;
+        Ok(Self { center, axis: unit(axis, "axis")?, radius, half_length })
+    }
+
+    fn ends(self) -> [Point; 2] {
+        [-1.0, 1.0].map(|sign| self.center + self.axis * (sign * self.half_length))
+    }
+
+    fn turned(self, turn: Turn) -> Self {
+        Self { center: turn.apply(self.center), axis: turn.apply(self.axis), ..self }
+    }
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<(), Flaw> {
@@ -64,23 +103,32 @@ impl Shape {
         Ok(Self::Cylinder(Cylinder { axis: unit(given.axis, "axis")?, ..given }))
     }
 
-    /// Negative inside. Exact for one primitive; for a combination, never farther than the truth.
+    pub fn capsule(center: Point, axis: Point, radius: f64, half_length: f64) -> Result<Self, Flaw> {
+        Rod::new(center, axis, radius, half_length).map(Self::Capsule)
+    }
+
+    pub fn cone(center: Point, axis: Point, radius: f64, half_length: f64) -> Result<Self, Flaw> {
+        Rod::new(center, axis, radius, half_length).map(Self::Cone)
+    }
+
+    pub fn ellipsoid(center: Point, radii: Point) -> Result<Self, Flaw> {
+        require(radii.min() > 0.0, "the radii must be positive")?;
+        Ok(Self::Ellipsoid { center, radii })
+    }
+
+    pub fn placed(self, pose: Isometry3<f64>) -> Self {
+        Self::Placed { pose, shape: Box::new(self) }
+    }
+
+    /// Negative inside. Exact for one primitive, though for an ellipsoid only near its surface;
+    /// for a combination, never farther than the truth.
     pub fn distance(&self, at: Point) -> f64 {
-        // The distance to a box, from how far the point lies beyond each pair of its faces.
-        let beyond = |excess: Point| excess.sup(&Point::zeros()).norm() + excess.max().min(0.0);
         match self {
-            Self::Box(Bounds { min, max }) => beyond((min - at).sup(&(at - max))),
-            Self::Sphere { center, radius } => (at - center).norm() - radius,
-            Self::Halfspace { point, normal } => (point - at).dot(normal),
-            &Self::Cylinder(Cylinder { center, axis, radius, inner, half_length }) => {
-                let radial = (at - center).cross(&axis).norm();
-                let bore = if inner > 0.0 { inner - radial } else { f64::NEG_INFINITY };
-                let axial = (at - center).dot(&axis).abs() - half_length;
-                beyond(Point::new((radial - radius).max(bore), axial, f64::NEG_INFINITY))
-            }
+            Self::Placed { pose, shape } => shape.distance(primitive::within(pose, at.into()).into()),
             Self::And(parts) => parts.iter().map(|part| part.distance(at)).fold(f64::NEG_INFINITY, f64::max),
             Self::Or(parts) => parts.iter().map(|part| part.distance(at)).fold(f64::INFINITY, f64::min),
             Self::Not(part) => -part.distance(at),
+            single => primitive::distance(single, at.into()),
         }
     }
 
@@ -90,6 +138,7 @@ impl Shape {
             Self::And(parts) => parts.iter().all(|part| part.contains(at, margin)),
             Self::Or(parts) => parts.iter().any(|part| part.contains(at, margin)),
             Self::Not(part) => !part.contains(at, margin),
+            Self::Placed { pose, shape } => shape.contains(primitive::within(pose, at.into()).into(), margin),
             primitive => primitive.distance(at) <= margin,
         }
     }
@@ -129,9 +178,42 @@ impl Shape {
                     axis.map(|cosine| along(cosine) + radius * (1.0 - cosine * cosine).max(0.0).sqrt());
                 Bounds { min: center - reach, max: center + reach }
             }
+            Self::Capsule(rod) => Bounds::around(&rod.ends()).grown(rod.radius),
+            Self::Cone(rod) => {
+                let [base, tip] = rod.ends();
+                let reach = rod.axis.map(|cosine| rod.radius * (1.0 - cosine * cosine).max(0.0).sqrt());
+                Bounds::around(&[base - reach, base + reach, tip])
+            }
+            Self::Ellipsoid { center, radii } => Bounds { min: center - radii, max: center + radii },
+            Self::Placed { pose, shape } => shape.bounds().placed(pose),
             Self::And(parts) => parts.iter().map(Self::bounds).fold(Bounds::EVERYWHERE, Bounds::overlap),
             Self::Or(parts) => parts.iter().map(Self::bounds).fold(Bounds::NOWHERE, Bounds::join),
             Self::Not(_) => Bounds::EVERYWHERE,
+        }
+    }
+
+    /// A box that holds all that it does not.
+    pub(super) fn hollow(&self) -> Bounds {
+        match self {
+            Self::Placed { pose, shape } => shape.hollow().placed(pose),
+            Self::And(parts) => parts.iter().map(Self::hollow).fold(Bounds::NOWHERE, Bounds::join),
+            Self::Or(parts) => parts.iter().map(Self::hollow).fold(Bounds::EVERYWHERE, Bounds::overlap),
+            Self::Not(part) => part.bounds(),
+            _ => Bounds::EVERYWHERE,
+        }
+    }
+
+    /// Of a primitive: across its thinnest way.
+    pub(super) fn thickness(&self) -> f64 {
+        match *self {
+            Self::Cylinder(Cylinder { radius, inner, half_length, .. }) => {
+                if inner > 0.0 { radius - inner } else { 2.0 * radius }.min(2.0 * half_length)
+            }
+            Self::Capsule(rod) => 2.0 * rod.radius,
+            Self::Cone(rod) => rod.radius.min(rod.half_length),
+            // A flat one thins out towards its rim.
+            Self::Ellipsoid { radii, .. } => radii.min(),
+            _ => self.bounds().size().min(),
         }
     }
 
@@ -145,6 +227,17 @@ impl Shape {
             }
             &Self::Cylinder(rod) => {
                 Self::Cylinder(Cylinder { center: turn.apply(rod.center), axis: turn.apply(rod.axis), ..rod })
+            }
+            Self::Capsule(rod) => Self::Capsule(rod.turned(turn)),
+            Self::Cone(rod) => Self::Cone(rod.turned(turn)),
+            &Self::Ellipsoid { center, radii } => {
+                Self::Ellipsoid { center: turn.apply(center), radii: turn.apply(radii).abs() }
+            }
+            Self::Placed { pose, shape } => {
+                let axes = Matrix3::from_columns(&[0, 1, 2].map(|axis| turn.apply(Point::ith(axis, 1.0))));
+                let turn =
+                    Isometry3::from_parts(Default::default(), Rotation3::from_matrix_unchecked(axes).into());
+                Self::Placed { pose: turn * pose, shape: shape.clone() }
             }
             Self::And(parts) => Self::And(each(parts)),
             Self::Or(parts) => Self::Or(each(parts)),
@@ -170,56 +263,23 @@ impl Shape {
     }
 
     /// Calls `visit` with each primitive and its centre; for a half-space, a point on its plane.
-    pub(super) fn primitives(&self, visit: &mut impl FnMut(&Self, Point)) {
+    pub(super) fn primitives(&self, visit: &mut dyn FnMut(&Self, Point)) {
         match self {
             Self::Box(bounds) => visit(self, bounds.centre()),
-            &Self::Sphere { center, .. } | &Self::Cylinder(Cylinder { center, .. }) => visit(self, center),
+            &(Self::Sphere { center, .. }
+            | Self::Ellipsoid { center, .. }
+            | Self::Cylinder(Cylinder { center, .. })
+            | Self::Capsule(Rod { center, .. })
+            | Self::Cone(Rod { center, .. })) => visit(self, center),
+            Self::Placed { pose, shape } => {
+                let mut placed = |part: &Self, centre: Point| {
+                    visit(&part.clone().placed(*pose), pose.transform_point(&centre.into()).coords);
+                };
+                shape.primitives(&mut placed);
+            }
             &Self::Halfspace { point, .. } => visit(self, point),
             Self::And(parts) | Self::Or(parts) => parts.iter().for_each(|part| part.primitives(visit)),
             Self::Not(part) => part.primitives(visit),
-        }
-    }
-
-    /// The coordinates at which the line along `along` through `through` runs inside.
-    pub(super) fn spans(&self, mut through: Point, along: usize) -> Spans {
-        through[along] = 0.0;
-        let direction = Point::ith(along, 1.0);
-        // Where |offset + t step| <= radius.
-        let ball = |offset: Point, step: Point, radius: f64| {
-            let steepness = step.norm_squared();
-            if steepness < 1e-24 {
-                return spans::whole_if(offset.norm() <= radius);
-            }
-            let nearest = -offset.dot(&step) / steepness;
-            let half = ((radius * radius - (offset + step * nearest).norm_squared()) / steepness).sqrt();
-            spans::between(nearest - half, nearest + half)
-        };
-        match self {
-            Self::Box(Bounds { min, max }) => {
-                through[along] = min[along];
-                let is_hit = *min <= through && through <= *max;
-                if is_hit { spans::between(min[along], max[along]) } else { Spans::new() }
-            }
-            Self::Sphere { center, radius } => ball(through - center, direction, *radius),
-            Self::Halfspace { point, normal } => {
-                spans::below_line(-normal[along], (point - through).dot(normal))
-            }
-            &Self::Cylinder(Cylinder { center, axis, radius, inner, half_length }) => {
-                let (offset, step) = ((through - center).cross(&axis), direction.cross(&axis));
-                let axial = (through - center).dot(&axis);
-                let bore = if inner > 0.0 { ball(offset, step, inner) } else { Spans::new() };
-                spans::intersection([
-                    ball(offset, step, radius),
-                    spans::complement(&bore),
-                    spans::below_line(axis[along], axial - half_length),
-                    spans::below_line(-axis[along], -axial - half_length),
-                ])
-            }
-            Self::And(parts) => spans::intersection(parts.iter().map(|part| part.spans(through, along))),
-            Self::Or(parts) => {
-                spans::union(parts.iter().flat_map(|part| part.spans(through, along)).collect(), 0.0)
-            }
-            Self::Not(part) => spans::complement(&part.spans(through, along)),
         }
     }
 }

@@ -129,6 +129,16 @@ impl Layout {
     }
 }
 
+/// Zeroed memory, straight from the system.
+pub fn pages(bytes: usize) -> Result<MmapMut> {
+    let pages = MmapMut::map_anon(bytes)
+        .map_err(|cause| Error::Device(format!("could not allocate {bytes} bytes: {cause}")))?;
+    // Only a hint, and harmless where refused: a sweep touches too many small pages for the TLB.
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Ok(pages)
+}
+
 /// Values in a [`Layout`], in pages of their own: aligned, zero at first, and returned to the system
 /// when dropped.
 pub struct Field<T> {
@@ -140,12 +150,7 @@ pub struct Field<T> {
 
 impl<T: Pod + Send + Sync> Field<T> {
     pub fn zeros(layout: Layout, components: usize) -> Result<Self> {
-        let bytes = layout.values(components) * size_of::<T>();
-        let pages = MmapMut::map_anon(bytes)
-            .map_err(|cause| Error::Device(format!("could not allocate {bytes} bytes: {cause}")))?;
-        // Only a hint, and harmless where refused: a sweep touches too many small pages for the TLB.
-        #[cfg(target_os = "linux")]
-        let _ = pages.advise(memmap2::Advice::HugePage);
+        let pages = pages(layout.values(components) * size_of::<T>())?;
         Ok(Self { layout, components, pages, element: PhantomData })
     }
 

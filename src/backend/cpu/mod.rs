@@ -8,6 +8,7 @@ mod step;
 mod vectors;
 
 pub use march::{Buffers, march};
+pub(super) use simd::LEVEL;
 pub use simd::{Precision, instruction_set};
 pub use step::Coefficients;
 

@@ -1,10 +1,13 @@
 //! One opened GPU: its limits, its compiled kernels, and its first failure.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use super::shaders::{READ, Shader, WRITTEN};
 use crate::error::{Error, Result};
+
+/// Each new solid brings a few portable kernels of its own, so they are forgotten at this many.
+const MOST_PORTABLE_PIPELINES: usize = 2048;
 
 /// What a GPU may use of what its adapter offers. Lowering these takes the paths that a lesser GPU, or a
 /// far larger grid, would take.
@@ -26,9 +29,11 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub limits: GpuLimits,
-    /// Every kernel has the same bindings.
+    /// Every kernel of the lattice has the same bindings, and so has every portable one.
     pub bindings: wgpu::BindGroupLayout,
+    pub portable_bindings: wgpu::BindGroupLayout,
     pipelines: Mutex<HashMap<Shader, wgpu::ComputePipeline>>,
+    portable_pipelines: Mutex<HashMap<(u64, usize), wgpu::ComputePipeline>>,
     failure: Arc<OnceLock<String>>,
 }
 
@@ -82,11 +87,11 @@ impl Gpu {
             _ = on_loss.set(format!("the GPU was lost ({reason:?}) {message}"))
         });
 
-        let entry = |binding: usize| {
+        let entry = |binding: usize, written: usize| {
             let ty = if binding == 0 {
                 wgpu::BufferBindingType::Uniform
             } else {
-                wgpu::BufferBindingType::Storage { read_only: binding > WRITTEN }
+                wgpu::BufferBindingType::Storage { read_only: binding > written }
             };
             let ty =
                 wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: None };
@@ -97,10 +102,24 @@ impl Gpu {
                 count: None,
             }
         };
-        let entries: Vec<_> = (0..=WRITTEN + READ).map(entry).collect();
-        let bindings = device
-            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        Ok(Self { adapter, device, queue, limits, bindings, pipelines: Mutex::default(), failure })
+        let layout = |written: usize, read: usize| {
+            let entries: Vec<_> = (0..=written + read).map(|binding| entry(binding, written)).collect();
+            device
+                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
+        };
+        let (bindings, portable_bindings) = (layout(WRITTEN, READ), layout(3, 0));
+        let (pipelines, portable_pipelines) = Default::default();
+        Ok(Self {
+            adapter,
+            device,
+            queue,
+            limits,
+            bindings,
+            portable_bindings,
+            pipelines,
+            portable_pipelines,
+            failure,
+        })
     }
 
     /// A new device on the same adapter.
@@ -153,6 +172,19 @@ impl Gpu {
         self.check()
     }
 
+    /// Waits for all submitted work, and fills `bytes` from the start of a buffer that can be mapped.
+    pub fn read(&self, staging: &wgpu::Buffer, bytes: &mut [u8]) -> Result<()> {
+        let ((sender, mapped), length) = (mpsc::channel(), bytes.len() as u64);
+        staging.map_async(wgpu::MapMode::Read, ..length, move |outcome| _ = sender.send(outcome));
+        self.wait()?;
+        let failed =
+            |cause: &dyn std::fmt::Display| Error::Device(format!("could not read from the GPU: {cause}"));
+        mapped.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
+        bytes.copy_from_slice(&staging.get_mapped_range(..length).map_err(|cause| failed(&cause))?);
+        staging.unmap();
+        Ok(())
+    }
+
     pub fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
         let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
             label: None,
@@ -169,17 +201,44 @@ impl Gpu {
         if let Some(pipeline) = pipelines.get(&shader) {
             return Ok(pipeline.clone());
         }
-        let label = Some(shader.file);
+        let pipeline = self.compile(shader.file, shader.source(), &self.bindings)?;
+        Ok(pipelines.entry(shader).or_insert(pipeline).clone())
+    }
+
+    /// The same for a portable kernel.
+    pub fn portable_pipeline(
+        &self,
+        key: (u64, usize),
+        source: impl FnOnce() -> String,
+    ) -> Result<wgpu::ComputePipeline> {
+        let mut pipelines = self.portable_pipelines.lock().unwrap();
+        if let Some(pipeline) = pipelines.get(&key) {
+            return Ok(pipeline.clone());
+        }
+        if pipelines.len() == MOST_PORTABLE_PIPELINES {
+            pipelines.clear();
+        }
+        let pipeline = self.compile("a portable kernel", source(), &self.portable_bindings)?;
+        Ok(pipelines.entry(key).or_insert(pipeline).clone())
+    }
+
+    fn compile(
+        &self,
+        name: &str,
+        source: String,
+        bindings: &wgpu::BindGroupLayout,
+    ) -> Result<wgpu::ComputePipeline> {
+        let label = Some(name);
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label,
-            source: wgpu::ShaderSource::Wgsl(shader.source().into()),
+            source: wgpu::ShaderSource::Wgsl(source.into()),
         });
         if let Some(problem) = pollster::block_on(module.get_compilation_info()).messages.first() {
-            return Err(Error::Device(format!("{shader:?} did not compile: {}", problem.message)));
+            return Err(Error::Device(format!("{name} did not compile: {}", problem.message)));
         }
         let layout = wgpu::PipelineLayoutDescriptor {
             label,
-            bind_group_layouts: &[Some(&self.bindings)],
+            bind_group_layouts: &[Some(bindings)],
             immediate_size: 0,
         };
         let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -190,8 +249,7 @@ impl Gpu {
             compilation_options: Default::default(),
             cache: None,
         });
-        self.check()?;
-        Ok(pipelines.entry(shader).or_insert(pipeline).clone())
+        self.check().map(|()| pipeline)
     }
 
     pub fn compiled(&self) -> usize {

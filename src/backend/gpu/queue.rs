@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use wgpu::BufferUsages as Usage;
@@ -302,15 +302,7 @@ impl Queue {
                     length,
                 )
             });
-            let (sender, mapped) = mpsc::channel();
-            staging.map_async(wgpu::MapMode::Read, ..length, move |outcome| _ = sender.send(outcome));
-            self.gpu.wait()?;
-            let failed = |cause: &dyn std::fmt::Display| {
-                Error::Device(format!("could not read from the GPU: {cause}"))
-            };
-            mapped.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
-            piece.copy_from_slice(&staging.get_mapped_range(..length).map_err(|cause| failed(&cause))?);
-            staging.unmap();
+            self.gpu.read(&staging, piece)?;
         }
         Ok(())
     }

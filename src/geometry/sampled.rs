@@ -1,0 +1,75 @@
+//! The signed distance to a mesh, sampled on a grid of its own.
+
+use super::{Body, Bounds, Grid, Mesh, Point, Triangle};
+
+/// Bounds the time and memory that one mesh takes.
+const MOST_SAMPLES: f64 = 2e6;
+
+#[derive(Debug)]
+pub struct Sampled {
+    pub grid: Grid,
+    /// Of the mesh itself.
+    pub bounds: Bounds,
+    pub distances: Vec<f32>,
+}
+
+impl Sampled {
+    /// Samples lie half a cell apart, or closer for a thin mesh, and reach a cell and a half beyond it.
+    pub fn new(mesh: &Mesh, cell_size: f64) -> Self {
+        let bounds = Bounds::around(mesh.triangles().iter().flatten());
+        let (mut area, mut volume) = (0.0, 0.0);
+        for [a, b, c] in mesh.triangles() {
+            let normal = (b - a).cross(&(c - a));
+            area += normal.norm() / 2.0;
+            volume += normal.dot(&(a - bounds.min)) / 6.0;
+        }
+        let (thickness, region) = (2.0 * volume / area, bounds.grown(1.5 * cell_size));
+        let spacing =
+            (cell_size / 2.0).min(thickness / 2.5).max((region.size().product() / MOST_SAMPLES).cbrt());
+        let grid = Grid::filling(region.grown(spacing), spacing);
+
+        // Those distances are within a fifth of a sample. Next to the surface, the triangles give exact ones.
+        let mut distances = Body::Mesh(mesh.clone()).signed_distances(&grid);
+        let mut exact = vec![f64::INFINITY; grid.cells()];
+        for triangle in mesh.triangles() {
+            visit_near(&grid, *triangle, &mut |cell| {
+                let index = grid.index(cell);
+                exact[index] = exact[index].min(distance_to(triangle, grid.centre(cell)));
+            });
+        }
+        for (distance, exact) in distances.iter_mut().zip(exact) {
+            // Where shells overlap, the nearest triangle may be a seam inside the solid.
+            if (distance.abs() - exact).abs() < 0.25 * spacing {
+                *distance = exact.copysign(*distance);
+            }
+        }
+        Self { grid, bounds, distances: distances.into_iter().map(|distance| distance as f32).collect() }
+    }
+}
+
+/// Visits each cell within two of a triangle, at a cost that follows its area and not its box.
+fn visit_near(grid: &Grid, triangle: Triangle, visit: &mut impl FnMut([usize; 3])) {
+    let edge = |from: usize| (triangle[(from + 1) % 3] - triangle[from]).norm();
+    let longest = (0..3).max_by(|&a, &b| edge(a).total_cmp(&edge(b))).unwrap_or(0);
+    let Bounds { min, max } = Bounds::around(&triangle).grown(2.0 * grid.cell_size);
+    let mut sizes: [f64; 3] = (max - min).into();
+    sizes.sort_by(f64::total_cmp);
+    if sizes[0] < 6.0 * grid.cell_size || edge(longest) < 8.0 * grid.cell_size {
+        return Grid::block(grid.nearest(min), grid.nearest(max)).for_each(visit);
+    }
+    let [a, b, c] = [0, 1, 2].map(|corner| triangle[(longest + corner) % 3]);
+    visit_near(grid, [a, (a + b) / 2.0, c], visit);
+    visit_near(grid, [(a + b) / 2.0, b, c], visit);
+}
+
+fn distance_to(&[a, b, c]: &Triangle, point: Point) -> f64 {
+    let (normal, edges) = ((b - a).cross(&(c - a)), [(a, b), (b, c), (c, a)]);
+    if edges.iter().all(|(from, to)| (to - from).cross(&(point - from)).dot(&normal) > 0.0) {
+        return (point - a).dot(&normal).abs() / normal.norm();
+    }
+    let to_edge = |(from, to): (Point, Point)| {
+        let share = ((point - from).dot(&(to - from)) / (to - from).norm_squared()).clamp(0.0, 1.0);
+        (point - from.lerp(&to, share)).norm()
+    };
+    edges.map(to_edge).into_iter().fold(f64::INFINITY, f64::min)
+}
