@@ -103,7 +103,7 @@ def iterations(solver: Tesseract) -> None:
     """The energy solve on the same sink, stretched to each grid. Later ratios reuse the first one's flow."""
     ratios = (200, 1, 16000)
     row("Grid", *(f"Iterations at ratio {ratio}" for ratio in ratios), "Energy time over flow time")
-    for nx, ny, nz in [(20, 26, 12), (48, 96, 48)]:
+    for nx, ny, nz in [(20, 26, 12), (48, 96, 48), (96, 192, 96)]:
         inputs, stretch = cadjoint_sink(1.26 / nx), np.array([1, 1.26 * ny / nx / 1.82, 1.26 * nz / nx / 0.7])
         for holder in [inputs["duct"], *inputs["solid"]["shapes"], inputs["heat_sources"][0]["region"]]:
             holder.update(
@@ -188,7 +188,10 @@ SINK_HEADER = (
 
 def real_sink(solver: Tesseract) -> None:
     row(*SINK_HEADER)
-    solve_sink(solver, 10, 0.25, 5e-4)
+    for fins in (10, 8, 12):
+        for speed in (1, 2):
+            for cell in (5e-4, 1e-3 / 3, 2.5e-4):
+                solve_sink(solver, fins, speed, cell)
 
 
 if __name__ == "__main__":

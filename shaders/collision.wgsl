@@ -1,5 +1,6 @@
 // The collisions and the end planes: the twin of src/lattice/collision.rs and ends.rs, which have the
-// equations. The first numbers of the call are the rates: keep, unit and forcing; the fifth is keep_across.
+// equations. The first numbers of the call are the rates: keep, unit and forcing; the fifth and sixth are
+// keep_across and reflect.
 #include lattice
 
 const COMPRESSIBLE = !REGULARISED;
@@ -80,7 +81,8 @@ fn kept(stress: Tensor) -> Tensor {
 
 // Under the forward rule only the drag of `base` is read.
 fn collide(f: Populations, base: Cell) -> Populations {
-    var m = moments(f);
+    let before = moments(f);
+    var m = before;
     var aim: Moments;
     if RULE == ADJOINT {
         var viscous = Tensor();
@@ -101,7 +103,11 @@ fn collide(f: Populations, base: Cell) -> Populations {
         }
     }
     if REGULARISED {
-        return add_moments(Populations(), aim);
+        let share = call.numbers[1].y;
+        var reversed: Populations;
+        #each reversed[$q] = f[$opposite];
+        let rest = Moments(aim.density - share * before.density, aim.momentum + share * before.momentum, plus(aim.stress, -share, before.stress));
+        return spread(reversed, share, real(1.0 / 36.0), rest);
     }
     return spread(f, call.numbers[0].x, call.numbers[0].y, aim);
 }
@@ -117,17 +123,20 @@ fn through_end(f: Populations, neighbour: Cell, inlet: real, inlet_velocity: Vec
     let outlet = 1.0 - inlet;
     let heavy = inertia(inlet * next.excess);
     let imposed = Equilibrium(outlet * next.velocity + inlet * inlet_velocity, heavy, heavy);
+    let backflow = select(-6.0 * BACKFLOW_LOSS * outlet * min(next.velocity.y, 0.0), 0.0, COMPRESSIBLE);
     let own = Equilibrium(next.velocity, inertia(next.excess), inertia(next.excess));
     if RULE == ADJOINT {
         let added = equilibrium_adjoint(imposed, m);
         let taken = equilibrium_adjoint(own, m);
-        return add_moments(f, observe_adjoint(Flow(inlet * added.density - taken.density, outlet * added.vector - taken.vector), next));
+        let velocity = outlet * added.vector - taken.vector - Vector(0.0, backflow * m.density / 3.0, 0.0);
+        return add_moments(f, observe_adjoint(Flow(inlet * added.density - taken.density, velocity), next));
     }
-    var added = equilibrium_moments(imposed, inlet * m.density);
+    var added = equilibrium_moments(imposed, inlet * m.density + 0.5 * backflow * next.velocity.y);
     var taken = equilibrium_moments(own, m.density);
     if RULE == TANGENT {
         let change = observe_tangent(m, next);
         added = equilibrium_tangent(imposed, Flow(inlet * change.density, outlet * change.vector));
+        added.density += backflow * change.vector.y;
         taken = equilibrium_tangent(own, change);
     }
     return add_moments(f, Moments(added.density - taken.density, added.momentum - taken.momentum, plus(added.stress, -1.0, taken.stress)));

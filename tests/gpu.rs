@@ -62,14 +62,19 @@ fn compare(work: impl Fn(&mut dyn Operator) -> Result<Vec<(String, Vec<f64>, f64
 fn steps_and_residuals_match_the_cpu() {
     compare(|operator| {
         let mut results = Vec::new();
-        for (collision, rule) in [CollisionKind::Bgk, CollisionKind::Regularised]
+        let physics = [
+            (CollisionKind::Bgk, 0.004),
+            (CollisionKind::Regularised, 0.004),
+            (CollisionKind::Regularised, 0.02),
+        ];
+        for ((collision, viscosity), rule) in physics
             .into_iter()
             .flat_map(|kind| [Rule::Forward, Rule::Tangent, Rule::Adjoint].map(|rule| (kind, rule)))
         {
             let drag = noise(GRID, 1, 1, [0.0, 1.0]).map(|value| 200.0 * value.powi(12))?;
             let model = Arc::new(Model {
                 collision,
-                viscosity: 0.004,
+                viscosity,
                 drag,
                 inlet: noise(Layout { ny: 1, ..GRID }, 3, 2, [-0.02, 0.04]),
             });

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{Context, Settings, SteadyFlow, warm};
 use crate::error::Result;
-use crate::lattice::collision::{Cell, Collision, Rates, with_collision};
+use crate::lattice::collision::{Cell, Collision, with_collision};
 use crate::lattice::d3q19::{Q, VELOCITIES, add_moments, opposite, upstream, weight};
 use crate::lattice::ends::End;
 use crate::lattice::field::fill_plane;
@@ -59,9 +59,9 @@ fn inner<const N: usize>(a: [f64; N], b: [f64; N]) -> f64 {
 }
 
 /// The populations that stream into an interior cell, from a state whose ghosts are filled.
-fn pulled(state: &Field<f64>, [x, y, z]: [usize; 3]) -> [f64; Q] {
-    let (layout, values) = (state.layout(), state.values());
-    let first = y * Q * layout.stride() + layout.index(x, z);
+#[inline(always)]
+fn pulled(state: &Field<f64>, cell: [usize; 3]) -> [f64; Q] {
+    let (layout, values, first) = (state.layout(), state.values(), state.position(cell, 0));
     std::array::from_fn(|q| values[first.wrapping_add_signed(upstream(layout, q))])
 }
 
@@ -118,7 +118,7 @@ impl SteadyFlow {
         }
         let drag = drag(cell, nudge.drag);
         let Cell { excess, velocity: [u, v, w], .. } = C::observe(&f, drag);
-        let rates = Rates::new(Dual64::new(model.viscosity, nudge.viscosity));
+        let rates = self.rates.map(|rate| Dual64::new(rate.re, rate.eps * nudge.viscosity));
         let collided = C::relax(&f, C::forward(&f, drag, rates), rates);
         (collided.map(|f| f.eps), [u, v, w, excess].map(|value| value.eps))
     }
@@ -212,10 +212,8 @@ impl SteadyFlow {
         let before_collision = |cell| {
             let (base, flow) = (self.base(cell), seed.flow(cell));
             let links = seed.populations(cell).map_or([0.0; Q], |seed| {
-                let (f, rates) = (
-                    std::array::from_fn(|q| weight(q) * seed[opposite(q)]),
-                    Rates::new(self.model.viscosity),
-                );
+                let (f, rates) =
+                    (std::array::from_fn(|q| weight(q) * seed[opposite(q)]), self.rates.map(|rate| rate.re));
                 C::relax(&f, C::adjoint(&f, base, rates), rates)
             });
             if flow == [0.0; 4] {

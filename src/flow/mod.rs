@@ -13,9 +13,12 @@ pub use solutions::Solutions;
 
 use std::sync::{Arc, Mutex};
 
+use num_dual::Dual64;
+
 use crate::backend::Device;
 use crate::backend::cpu::exact::{fill_ghosts, flow_of};
 use crate::error::Result;
+use crate::lattice::collision::Rates;
 use crate::lattice::d3q19::Q;
 use crate::lattice::{Field, Model, Rule};
 use crate::monitor::Monitor;
@@ -66,6 +69,8 @@ pub struct SteadyFlow {
     pub cells: Arc<Field<f64>>,
     pub residual: f64,
     pub sweeps: u64,
+    /// With their slopes by the viscosity.
+    rates: Rates<Dual64>,
     /// The last adjoint solved here, kept to start those of nearby flows.
     adjoint: Mutex<Option<Arc<warm::Adjoint>>>,
 }
@@ -92,7 +97,8 @@ impl SteadyFlow {
             Err(failure) => return Ok(Err(failure)),
         };
         let cells = Arc::new(flow_of(&model, &mut state)?);
-        Ok(Ok(Self { model, populations: state, cells, residual, sweeps, adjoint: Mutex::new(None) }))
+        let rates = Rates::new(Dual64::new(model.viscosity, 1.0));
+        Ok(Ok(Self { model, rates, populations: state, cells, residual, sweeps, adjoint: Mutex::new(None) }))
     }
 
     /// Memory held, with room for the adjoint that it may come to keep.

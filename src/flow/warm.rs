@@ -18,7 +18,7 @@ const MOST_NEIGHBOURS: usize = 8;
 const FARTHEST: f64 = 0.02;
 
 /// Weighs the error from extrapolating against that from missing the design.
-const CURVATURE: f64 = 10.0;
+const CURVATURE: f64 = 1.0;
 
 /// An adjoint solution, and the weights on the outputs that it was solved for.
 pub struct Adjoint {
@@ -26,10 +26,10 @@ pub struct Adjoint {
     pub state: Field<f64>,
 }
 
-/// How solid each cell looks to the flow, from 0 to 1: drag matters once it rivals the viscous pull of a
-/// neighbouring cell, and beyond that it makes ever less difference.
+/// How solid each cell looks to the flow, from 0 to 1: drag matters once it rivals the viscous pull of the
+/// cells around, and beyond that it makes ever less difference.
 fn solidity(model: &Model) -> Result<Field<f32>> {
-    let scale = model.viscosity;
+    let scale = model.viscosity * 5.0;
     model.drag.map(|drag| (drag / (drag.abs() + scale)) as f32)
 }
 

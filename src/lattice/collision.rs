@@ -1,6 +1,6 @@
 //! Collisions with Brinkman drag, their linearisations and the transposes of those.
 
-use super::d3q19::{Moments, Q, add_moments, moments, spread};
+use super::d3q19::{Moments, Q, moments, opposite, spread};
 use super::real::{Real, Scalar, Tensor, dot, minus, scaled, scaled_add};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,10 +37,12 @@ pub struct Rates<R> {
     pub forcing: R,
     /// `keep` for every stress but the shear along the duct; see [`Regularised`].
     pub keep_across: R,
+    /// The share of its opposite's other moments that a population keeps; see [`Regularised`].
+    pub reflect: R,
 }
 
-/// The viscosity below which [`Regularised`] damps whatever is not shear along the duct.
-pub const DAMPING_BEGINS: f64 = 0.005;
+/// The viscosity at which [`Regularised`] places walls best. Below it, whatever is not shear along the duct is damped.
+pub const BASE_VISCOSITY: f64 = 0.005;
 /// The viscosity that it then adds, for each unit by which the true one falls short of that.
 const DAMPING: f64 = 12.0;
 
@@ -49,8 +51,8 @@ impl<R: Scalar> Rates<R> {
         let (one, forcing) = (viscosity.constant(1.0), viscosity.times(3.0));
         let omega = one / (forcing + one.times(0.5));
         let across = viscosity.through(|nu| {
-            if nu < DAMPING_BEGINS {
-                (nu + DAMPING * (DAMPING_BEGINS - nu), 1.0 - DAMPING)
+            if nu < BASE_VISCOSITY {
+                (nu + DAMPING * (BASE_VISCOSITY - nu), 1.0 - DAMPING)
             } else {
                 (nu, 1.0)
             }
@@ -60,6 +62,23 @@ impl<R: Scalar> Rates<R> {
             unit: omega / one.times(36.0),
             forcing,
             keep_across: one - one / (across.times(3.0) + one.times(0.5)),
+            reflect: viscosity.through(|nu| match nu + BASE_VISCOSITY {
+                _ if nu <= BASE_VISCOSITY => (0.0, 0.0),
+                sum => ((nu - BASE_VISCOSITY) / sum, 2.0 * BASE_VISCOSITY / (sum * sum)),
+            }),
+        }
+    }
+}
+
+impl<R> Rates<R> {
+    #[inline(always)]
+    pub fn map<S>(self, convert: impl Fn(R) -> S) -> Rates<S> {
+        Rates {
+            keep: convert(self.keep),
+            unit: convert(self.unit),
+            forcing: convert(self.forcing),
+            keep_across: convert(self.keep_across),
+            reflect: convert(self.reflect),
         }
     }
 }
@@ -224,6 +243,11 @@ impl Collision for Bgk {
 ///
 /// At the lowest viscosities, eddies too small for the grid still grow in narrow channels. They are damped
 /// through the stresses that flow along the duct does not have, so a laminar channel feels nothing of it.
+///
+/// Above [`BASE_VISCOSITY`] walls would slip. But a steady flow depends on the rates only through the products
+/// `(1/even - 1/2) (1/odd - 1/2)` (d'Humieres and Ginzburg, 2009), so the other moments relax at the rates
+/// which keep those as they are at that viscosity. Even ones then keep a share `reflect` and odd ones
+/// `-reflect`, which is that share of the opposite population.
 pub struct Regularised;
 
 impl Regularised {
@@ -244,6 +268,24 @@ impl Regularised {
         Equilibrium { velocity: cell.velocity, a: cell.drag.mul_add(one.times(-0.5), one), b: one }
     }
 
+    /// What must be added to the reflected populations, whose moments were `m`, to give these.
+    #[inline(always)]
+    fn less_reflected<R: Real>(
+        m: Moments<R>,
+        (density, momentum, stress): (R, [R; 3], Tensor<R>),
+        rates: Rates<R>,
+    ) -> Target<R> {
+        let less = rates.reflect.times(-1.0);
+        Target {
+            density: m.density.mul_add(less, density),
+            momentum: scaled_add(m.momentum, rates.reflect, momentum),
+            stress: Some(Tensor {
+                normal: scaled_add(m.stress.normal, less, stress.normal),
+                shear: scaled_add(m.stress.shear, less, stress.shear),
+            }),
+        }
+    }
+
     #[inline(always)]
     fn target<R: Real>(
         f: &[R; Q],
@@ -251,8 +293,12 @@ impl Regularised {
         (momentum, flux): ([R; 3], Tensor<R>),
         rates: Rates<R>,
     ) -> Target<R> {
-        let viscous = Self::kept(moments(f).stress.minus(flux), rates);
-        Target { density, momentum, stress: Some(flux.plus(viscous)) }
+        let m = moments(f);
+        Self::less_reflected(
+            m,
+            (density, momentum, flux.plus(Self::kept(m.stress.minus(flux), rates))),
+            rates,
+        )
     }
 }
 
@@ -278,12 +324,16 @@ impl Collision for Regularised {
         let (density, velocity) =
             Self::equilibrium(base).adjoint::<Self>(Moments { stress: m.stress.minus(viscous), ..m });
         let (density, momentum) = Self::observe_adjoint(density, velocity, base);
-        Target { density, momentum, stress: Some(viscous) }
+        Self::less_reflected(m, (density, momentum, viscous), rates)
     }
 
     #[inline(always)]
-    fn relax<R: Real>(_: &[R; Q], target: Target<R>, _: Rates<R>) -> [R; Q] {
-        // Adding a negative zero changes no number, so the optimiser drops it.
-        add_moments(&[target.density.constant(-0.0); Q], target.density, target.momentum, target.stress)
+    fn relax<R: Real>(f: &[R; Q], target: Target<R>, rates: Rates<R>) -> [R; Q] {
+        let mut reversed = *f;
+        for q in 0..Q {
+            reversed[q] = f[opposite(q)];
+        }
+        let unit = rates.reflect.constant(1.0 / 36.0);
+        spread(&reversed, rates.reflect, unit, target.density, target.momentum, target.stress)
     }
 }

@@ -219,15 +219,27 @@ impl<T: Pod + Send + Sync> Field<T> {
         std::array::from_fn(|component| plane[component * stride + index])
     }
 
-    /// One component of a cell.
-    #[inline]
-    pub fn get(&self, [x, y, z]: [usize; 3], component: usize) -> T {
-        self.values()[(y * self.components + component) * self.layout.stride() + self.layout.index(x, z)]
+    /// Where one component of a cell lies in [`values`](Self::values).
+    #[inline(always)]
+    pub fn position(&self, [x, y, z]: [usize; 3], component: usize) -> usize {
+        (y * self.components + component) * self.layout.stride() + self.layout.index(x, z)
+    }
+
+    /// From a cell's first component to `component` of the cell one `step` away.
+    #[inline(always)]
+    pub fn offset(&self, [x, y, z]: [isize; 3], component: usize) -> isize {
+        let rows = y * self.components as isize + component as isize;
+        rows * self.layout.stride() as isize + x * self.layout.pitch() as isize + z
+    }
+
+    #[inline(always)]
+    pub fn get(&self, cell: [usize; 3], component: usize) -> T {
+        self.values()[self.position(cell, component)]
     }
 
     #[inline]
-    pub fn get_mut(&mut self, [x, y, z]: [usize; 3], component: usize) -> &mut T {
-        let position = (y * self.components + component) * self.layout.stride() + self.layout.index(x, z);
+    pub fn get_mut(&mut self, cell: [usize; 3], component: usize) -> &mut T {
+        let position = self.position(cell, component);
         &mut self.values_mut()[position]
     }
 

@@ -13,6 +13,9 @@ pub trait Real:
     /// A constant of this type. It takes `self` since a SIMD vector carries the proof of its instruction set.
     fn constant(self, value: f64) -> Self;
 
+    /// `min(self, 0)`
+    fn negative_part(self) -> Self;
+
     /// `self * factor + addend`, fused where the hardware can.
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
@@ -30,12 +33,22 @@ impl Real for f64 {
     fn constant(self, value: f64) -> Self {
         value
     }
+
+    #[inline(always)]
+    fn negative_part(self) -> Self {
+        self.min(0.0)
+    }
 }
 
 impl Real for Dual64 {
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         Self::from(value)
+    }
+
+    #[inline(always)]
+    fn negative_part(self) -> Self {
+        self * f64::from(self.re < 0.0)
     }
 
     #[inline(always)]

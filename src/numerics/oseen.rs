@@ -19,11 +19,11 @@ use crate::monitor::Monitor;
 
 /// The least diffusion on any grid, in inlet speeds. With less, slow regions such as wakes get corrections
 /// that are far too large, and the smoother lets waves grow.
-const LEAST_DIFFUSION: f64 = 0.2;
+const LEAST_DIFFUSION: f64 = 0.1;
 /// Of both halves of Uzawa's step.
 const DAMPING: f32 = 0.8;
 /// Steps of the smoother before and after each visit to the next grid, and on the coarsest.
-const SMOOTHING: usize = 2;
+const SMOOTHING: usize = 4;
 const COARSEST_SMOOTHING: usize = 6;
 /// Cells along the coarsest grid's longest side, at most.
 const COARSEST: usize = 4;
@@ -31,7 +31,7 @@ const COARSEST: usize = 4;
 struct Grid {
     viscosity: f32,
     conductance: Vector,
-    /// See [`Faces::share`].
+    /// See [`Faces::coarser`].
     share: Vector,
     wind: Vector,
     inverse_diagonal: Vector,
@@ -78,12 +78,14 @@ impl Oseen {
                 pressure: allocate(1)?,
             };
             operator.write(grid.conductance, &faces.conductance(diffusion)?)?;
-            operator.write(grid.share, &faces.share()?)?;
+            let share = grid.share;
             grids.push(grid);
             if layout.longest() <= COARSEST {
                 return Ok(Self { grids, drag, sign: if rule == Rule::Adjoint { -1.0 } else { 1.0 } });
             }
-            faces = faces.coarser()?;
+            let (coarser, shares) = faces.coarser()?;
+            operator.write(share, &shares)?;
+            faces = coarser;
         }
     }
 

@@ -49,13 +49,17 @@ const CORRECTION_BYTES: usize = 76 + 190;
 /// One result and its update.
 const HISTORY_BYTES: usize = 76 + 16;
 const LEAST_HISTORY: usize = 3;
-const MOST_HISTORY: usize = 12;
+
+/// On a grid of millions of cells, reading a long history takes more time than it saves.
+fn most_history(layout: Layout) -> usize {
+    if layout.cells() > 3_000_000 { 5 } else { 8 }
+}
 
 /// Bytes that a solve needs at least, and beyond which it gains nothing.
 pub fn working_memory(layout: Layout) -> RangeInclusive<usize> {
     let positions = layout.values(1);
     positions * PLAIN_BYTES
-        ..=positions * (PLAIN_BYTES + CORRECTION_BYTES + (MOST_HISTORY + 1) * HISTORY_BYTES)
+        ..=positions * (PLAIN_BYTES + CORRECTION_BYTES + (most_history(layout) + 1) * HISTORY_BYTES)
 }
 
 /// The least of [`working_memory`] with which a solve is accelerated.
@@ -87,7 +91,7 @@ impl Plan {
     /// The fastest plan within `memory` bytes.
     pub fn within(layout: Layout, memory: usize) -> Self {
         let spare = (memory / layout.values(1)).saturating_sub(PLAIN_BYTES + CORRECTION_BYTES);
-        let history = (spare / HISTORY_BYTES).saturating_sub(1).min(MOST_HISTORY);
+        let history = (spare / HISTORY_BYTES).saturating_sub(1).min(most_history(layout));
         if history < LEAST_HISTORY {
             return Self::plain();
         }

@@ -14,14 +14,14 @@ use super::mixture::relative_drag;
 use super::{Drive, Problem, Profile};
 use crate::error::{Error, Result, require};
 use crate::flow::{Context, Gradient, Seed, Settings, Solutions, SteadyFlow};
-use crate::lattice::collision::{CollisionKind, DAMPING_BEGINS};
+use crate::lattice::collision::CollisionKind;
 use crate::lattice::d3q19::Q;
 use crate::lattice::{DENSITY, Field, Layout, Model, Rule};
 use crate::numerics::{Failure, Goal, Plan};
 
-/// Above this the regularised collision slips along a solid. A flow is damped only if it needs less.
-const LARGEST_VISCOSITY: f64 = DAMPING_BEGINS;
-/// The mean lattice speed in the narrowest plane stays under this.
+/// Beyond this the moments that the collision reflects die out too slowly.
+const LARGEST_VISCOSITY: f64 = 0.03;
+/// The mean lattice speed in the [`Throat`](super::domain::Throat) stays under this.
 const FASTEST: f64 = 0.12;
 /// Beyond this no steady state is found, and boundary layers are thinner than a cell.
 pub const LARGEST_CELL_REYNOLDS: f64 = 100.0;
@@ -88,8 +88,7 @@ fn end_densities(domain: &Domain, cells: &Field<f64>) -> [f64; 2] {
 fn model(problem: &Problem, cell_reynolds: f64) -> Result<(Model, bool)> {
     let (domain, layout) = (&problem.domain, problem.domain.layout);
     let peaked = if problem.inputs().profile == Profile::Parabolic { 0.6 } else { 1.0 };
-    // In steps, so that a small change of shape does not move it.
-    let fastest = FASTEST * (2.0 * domain.narrowest.clamp(1e-3, peaked).log2()).floor().exp2().sqrt();
+    let fastest = FASTEST * peaked * domain.throat.open;
     let viscosity = LARGEST_VISCOSITY.min(fastest / cell_reynolds);
     let shape = |at: usize, count: usize| match problem.inputs().profile {
         // Links that end in a wall carry nothing; this makes up for most of that.
@@ -211,28 +210,30 @@ impl Airflow {
         model.layout().sum(|cell| cells.at::<3>(cell).map(|u| unit * model.drag.get(cell, 0) * u))
     }
 
-    /// The change in a cell's drag for a change in its solid fraction and a relative one in the speed.
-    fn drag_change(&self, cell: [usize; 3], solid: f64, speed: f64) -> f64 {
-        let relative = |value: f64, exponent: f64| Dual64::new(value, value * exponent * speed);
+    /// The change in a cell's drag for a change in its solid fraction, and relative ones in the speed and
+    /// in the lattice's viscosity.
+    fn drag_change(&self, cell: [usize; 3], solid: f64, speed: f64, viscosity: f64) -> f64 {
+        let relative = |value: f64, change: f64| Dual64::new(value, value * change);
         let drag = relative_drag(
             Dual64::new(self.problem.domain.solid.get(cell, 0), solid),
-            relative(self.problem.cell_reynolds(self.speed), 1.0),
+            relative(self.problem.cell_reynolds(self.speed), speed),
         );
-        (relative(self.steady().model.viscosity, self.speed_exponents()[0]) * drag).eps
+        (relative(self.steady().model.viscosity, viscosity) * drag).eps
     }
 
-    /// How the lattice's viscosity and its inlet grow, relatively, with the speed.
-    fn speed_exponents(&self) -> [f64; 2] {
-        if self.lattice.is_fast { [-1.0, 0.0] } else { [0.0, 1.0] }
+    /// The relative changes in the lattice's viscosity and inlet, for those in the speed and the throat.
+    fn unit_changes(&self, speed: f64, throat: f64) -> [f64; 2] {
+        if self.lattice.is_fast { [throat - speed, throat] } else { [0.0, speed] }
     }
 
     /// The change in the flow for changes in the solid fraction and the speed.
     pub fn tangent(&self, solid: &Field<f64>, speed: f64, context: &mut Context) -> Result<FlowChange> {
         let (problem, model, layout) = (&self.problem, &self.steady().model, self.problem.domain.layout);
-        let [viscous, inflow] = self.speed_exponents().map(|exponent| exponent * speed / self.speed);
+        let [throat] = layout.sum(|cell| [problem.domain.throat.per_solid[cell[1]] * solid.get(cell, 0)]);
+        let [viscous, inflow] = self.unit_changes(speed / self.speed, throat);
         let change = Gradient {
             drag: Field::from_fn(layout, |cell| {
-                [self.drag_change(cell, solid.get(cell, 0), speed / self.speed)]
+                [self.drag_change(cell, solid.get(cell, 0), speed / self.speed, viscous)]
             })?,
             viscosity: viscous * model.viscosity,
             inlet: model.inlet.map(|velocity| inflow * velocity)?,
@@ -288,15 +289,21 @@ impl Airflow {
         let Gradient { drag, viscosity, inlet } =
             gradient.map_err(|failure| problem.unsteady(Rule::Adjoint, self.speed, failure))?;
 
-        let [through_drag] = layout.sum(|cell| [self.drag_change(cell, 0.0, 1.0) * drag.get(cell, 0)]);
+        let [ramming, through_drag] = layout.sum(|cell| {
+            [self.drag_change(cell, 0.0, 1.0, 0.0), model.drag.get(cell, 0)]
+                .map(|change| change * drag.get(cell, 0))
+        });
         let [through_inlet] = inlet.layout().sum(|cell| [inlet.get(cell, 1) * model.inlet.get(cell, 1)]);
-        let [viscous, inflow] = self.speed_exponents();
-        let relative =
-            stretch + through_drag + viscous * viscosity * model.viscosity + inflow * through_inlet;
-        Ok((
-            Field::from_fn(layout, |cell| [self.drag_change(cell, 1.0, 0.0) * drag.get(cell, 0)])?,
-            relative / self.speed,
-        ))
+        let through_units = |[viscous, inflow]: [f64; 2]| {
+            viscous * (viscosity * model.viscosity + through_drag) + inflow * through_inlet
+        };
+        let per_throat = through_units(self.unit_changes(0.0, 1.0));
+        let per_solid = |cell: [usize; 3]| {
+            [self.drag_change(cell, 1.0, 0.0, 0.0) * drag.get(cell, 0)
+                + per_throat * problem.domain.throat.per_solid[cell[1]]]
+        };
+        let per_speed = (stretch + ramming + through_units(self.unit_changes(1.0, 0.0))) / self.speed;
+        Ok((Field::from_fn(layout, per_solid)?, per_speed))
     }
 }
 

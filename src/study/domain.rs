@@ -30,8 +30,31 @@ pub struct Domain {
     pub conductivity: Field<f64>,
     /// 1 in the regions that are heated or held.
     heated: Field<u8>,
-    /// The open share of the most blocked plane.
-    pub narrowest: f64,
+    pub throat: Throat,
+}
+
+/// The open share of the most blocked planes, which sets the lattice's speed. It is a soft minimum, so that
+/// results move smoothly with the solid.
+pub struct Throat {
+    pub open: f64,
+    /// By plane: the relative change in `open` for a unit change in one cell's solid fraction.
+    pub per_solid: Vec<f64>,
+}
+
+impl Throat {
+    const SHARPNESS: i32 = 12;
+
+    /// `sum o^(1 - p) / sum o^-p` over the planes' open shares `o`.
+    fn new(solid: &Field<f64>) -> Self {
+        let (layout, p) = (solid.layout(), Self::SHARPNESS);
+        let area = (layout.nx * layout.nz) as f64;
+        let shares =
+            Vec::from_iter((0..layout.ny).map(|y| 1.001 - solid.row(y, 0).iter().sum::<f64>() / area));
+        let [upper, lower] = [1 - p, -p].map(|power| shares.iter().map(|open| open.powi(power)).sum::<f64>());
+        let per_solid =
+            |open: &f64| open.powi(-p) * (f64::from(p - 1) / upper - f64::from(p) / open / lower) / area;
+        Self { open: upper / lower, per_solid: shares.iter().map(per_solid).collect() }
+    }
 }
 
 impl Inputs {
@@ -50,23 +73,18 @@ impl Domain {
         let chi = |index: usize| {
             inputs.solid.as_ref().map_or(0.0, |solid| inputs.fraction(solid.occupancy.values()[index]))
         };
-        let of_plane = |y: usize| {
-            let fractions = (0..nx).flat_map(|x| (0..nz).map(move |z| chi((x * ny + y) * nz + z)));
-            fractions.fold((0.0, false), |(sum, any), chi| (sum + chi, any || chi > TRACE))
-        };
-        let planes: Vec<(f64, bool)> = (0..ny).into_par_iter().map(of_plane).collect();
+        let has_solid = |y: usize| (0..nx).any(|x| (0..nz).any(|z| chi((x * ny + y) * nz + z) > TRACE));
+        let planes: Vec<bool> = (0..ny).into_par_iter().map(has_solid).collect();
 
         // Each is all or nothing, so that results do not jump each time that a surface passes a plane.
         let has_flow = inputs.drive != Drive::Speed(0.0);
         let added = |clear: Option<usize>, wanted: usize| {
             if has_flow && clear.is_some_and(|clear| clear < wanted) { wanted } else { 0 }
         };
-        let run_in = added(planes.iter().position(|plane| plane.1), (nx.min(nz) / 4).max(3));
-        let run_out = added(planes.iter().rev().position(|plane| plane.1), (nx.min(nz) / 2).max(4));
+        let run_in = added(planes.iter().position(|&solid| solid), (nx.min(nz) / 4).max(3));
+        let run_out = added(planes.iter().rev().position(|&solid| solid), (nx.min(nz) / 2).max(4));
 
         let layout = Layout { nx, ny: run_in + ny + run_out + 2, nz };
-        let narrowest =
-            1.0 - planes.iter().fold(0.0, |most: f64, plane| most.max(plane.0)) / (nx * nz) as f64;
         let planes = run_in + 1..run_in + 1 + ny;
         let index = |cell| user_index(layout, &planes, cell);
         let conductivity = |cell| match (&inputs.solid, index(cell)) {
@@ -81,7 +99,8 @@ impl Domain {
         let solid = Field::from_fn(layout, |cell| [index(cell).map_or(0.0, chi)])?;
         let (heated, unset) = (Field::zeros(layout, 1)?, Field::zeros(layout, 1)?);
         let materials = Field::from_fn(layout, conductivity)?;
-        let mut domain = Self { layout, planes, has_flow, solid, conductivity: unset, heated, narrowest };
+        let throat = Throat::new(&solid);
+        let mut domain = Self { layout, planes, has_flow, solid, conductivity: unset, heated, throat };
         for &index in inputs
             .heat_sources
             .iter()

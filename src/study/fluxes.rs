@@ -14,36 +14,41 @@ pub fn is_open_face(layout: Layout, cell: [usize; 3], d: usize) -> bool {
     layout.step(cell, along(d, 1)).is_some() && (d == 1 || layout.interior().contains(&cell[1]))
 }
 
-/// The flux through the upper face of each cell along each axis, from populations after collision.
+/// The flux through the upper face of each cell along each axis, from populations after collision. Their
+/// ghosts must be filled, which makes a link that ends in a wall carry nothing.
 pub fn face_fluxes(populations: &Field<f64>) -> Result<Field<f64>> {
     let layout = populations.layout();
-    let link = |from: Option<[usize; 3]>, q: usize| {
-        let ends = from.and_then(|from| Some((from, layout.step(from, VELOCITIES[q])?)));
-        ends.map_or(0.0, |(from, to)| populations.get(from, q) - populations.get(to, opposite(q)))
-    };
-    let crossing = [0, 1, 2].map(|d| (0..Q).filter(|&q| VELOCITIES[q][d] == 1).collect::<Vec<_>>());
+    // A link crosses a face first, or after its sideways step. A straight link does both.
+    let links = [0, 1, 2].map(|d| {
+        let both_paths = |q: usize| {
+            let (c, across) = (VELOCITIES[q], along(d, 1));
+            [[[0; 3], c], [[0, 1, 2].map(|axis| across[axis] - c[axis]), across]]
+                .map(|[from, to]| [populations.offset(from, q), populations.offset(to, opposite(q))])
+        };
+        Vec::from_iter((0..Q).filter(|&q| VELOCITIES[q][d] == 1).flat_map(both_paths))
+    });
     Field::from_fn(layout, |cell| {
+        let (values, first) = (populations.values(), populations.position(cell, 0));
+        let net = |&[out, back]: &[isize; 2]| {
+            values[first.wrapping_add_signed(out)] - values[first.wrapping_add_signed(back)]
+        };
         [0, 1, 2].map(|d| {
-            // A link crosses this face first, or after its sideways step. A straight link does both.
-            let both_paths = |&q: &usize| {
-                let back = std::array::from_fn(|axis| if axis == d { 0 } else { -VELOCITIES[q][axis] });
-                0.5 * (link(Some(cell), q) + link(layout.step(cell, back), q))
-            };
-            if is_open_face(layout, cell, d) { crossing[d].iter().map(both_paths).sum() } else { 0.0 }
+            if is_open_face(layout, cell, d) { 0.5 * links[d].iter().map(net).sum::<f64>() } else { 0.0 }
         })
     })
 }
 
 /// The transpose of [`face_fluxes`], for one cell. `faces` is zero wherever a face is not open.
 pub fn face_fluxes_adjoint(faces: &Field<f64>, cell: [usize; 3]) -> [f64; Q] {
-    let layout = faces.layout();
-    VELOCITIES.map(|c| {
-        let Some(to) = layout.step(cell, c) else { return 0.0 };
-        let both_paths = |d: usize| {
-            let (mut first, mut last) = (cell, to);
-            (first[d], last[d]) = (cell[d].min(to[d]), cell[d].min(to[d]));
-            0.5 * c[d] as f64 * (faces.get(first, d) + faces.get(last, d))
-        };
-        (0..3).map(both_paths).sum()
-    })
+    let (layout, values, first) = (faces.layout(), faces.values(), faces.position(cell, 0));
+    let mut links = [0.0; Q];
+    for (link, c) in links.iter_mut().zip(VELOCITIES).filter(|(_, c)| layout.step(cell, *c).is_some()) {
+        for d in (0..3).filter(|&d| c[d] != 0) {
+            let (near, mut far) = (along(d, c[d].min(0)), c);
+            far[d] = near[d];
+            let face = |step| values[first.wrapping_add_signed(faces.offset(step, d))];
+            *link += 0.5 * c[d] as f64 * (face(near) + face(far));
+        }
+    }
+    links
 }

@@ -26,12 +26,14 @@ pub fn fraction<S: Scalar>(distance: S) -> S {
 
 /// Brinkman's drag over the viscosity.
 ///
-/// `c chi / (1 - chi)` places the wall within its cell. It holds fluid back by viscosity alone, so at a
-/// high cell Reynolds number a cell that is mostly solid needs more, or the flow would ram through it and
-/// take on the solid's temperature. That part fades out below a cell Reynolds number of about 8.
+/// `c chi / (1 - chi)` places the wall within its cell. It holds fluid back by viscosity alone, so a cell
+/// that is mostly solid needs more, and more still at a high cell Reynolds number, or the flow would ram
+/// through it. The factors best keep a channel's results as its walls move: see `docs/validation.md`.
 pub fn relative_drag<S: Scalar>(chi: S, cell_reynolds: S) -> S {
-    let ram = (cell_reynolds * cell_reynolds).times(30.0) / (cell_reynolds + S::from(8.0));
-    chi.times(WALL_DRAG) / (S::from(1.0 + POROSITY) - chi) + ram * step(chi, 1.8)
+    let inertia = cell_reynolds * cell_reynolds / (cell_reynolds + S::from(8.0));
+    let odds = chi / (S::from(1.1) - chi);
+    let ram = odds * odds * odds * (S::from(0.3) + inertia.times(0.35));
+    chi.times(WALL_DRAG) / (S::from(1.0 + POROSITY) - chi) + ram
 }
 
 /// Rises smoothly from 0 to 1, and passes 1/2 where there is `odds` times as much solid as fluid.
@@ -47,7 +49,12 @@ fn step<S: Scalar>(chi: S, odds: f64) -> S {
 /// the heat is meant for the solid, so there a little solid is enough.
 #[inline]
 fn solidity<S: Scalar>(chi: S, heated: bool) -> S {
-    step(chi, if heated { 0.4 } else { 3.0 })
+    if heated {
+        return step(chi, 0.4);
+    }
+    // A tiny share of a good conductor would pin the cell to the solid's temperature, so this step is steeper.
+    let (solid, fluid) = (step(chi, 3.0), S::from(1.0) - step(chi, 3.0));
+    solid * solid / (solid * solid + fluid * fluid)
 }
 
 /// The solid in a cell that does not conduct along the surface, because the cell has its fluid's temperature.

@@ -17,20 +17,20 @@ fn all_kinds_of_shape_take_few_sweeps() {
     let cases = [
         (
             "pins",
-            2100,
+            2000,
             design([20, 40, 20], 60.0, |[x, y, z]| {
                 f64::from(middle(y) && z < 0.8 && (4.0 * x).fract() > 0.6 && (8.0 * y).fract() > 0.6)
             }),
         ),
         (
             "grey",
-            1100,
+            1050,
             design([17, 31, 15], 30.0, |[x, y, z]| {
                 f64::from(middle(y)) * 2e-4 * (1.0 + (17.0 * x).sin() * (23.0 * y + 11.0 * z).cos())
             }),
         ),
-        ("thick base", 1700, design([18, 36, 18], 15.0, |[_, y, z]| f64::from(middle(y) && z < 0.45))),
-        ("long and thin", 1100, design([8, 120, 8], 10.0, |_| 0.0)),
+        ("thick base", 1600, design([18, 36, 18], 15.0, |[_, y, z]| f64::from(middle(y) && z < 0.45))),
+        ("long and thin", 1050, design([8, 120, 8], 10.0, |_| 0.0)),
     ];
     for (name, ceiling, inputs) in cases {
         let sweeps = sweeps_to_gradient(&inputs);
@@ -68,7 +68,7 @@ fn warm_starts_save_sweeps_and_keep_the_answer() {
             gradient
         })
         .collect();
-    assert!(3 * sweeps[5] <= 2 * sweeps[0], "{sweeps:?}");
+    assert!(7 * sweeps[5] <= 4 * sweeps[0], "{sweeps:?}");
 
     let exact = problem(&tight(Inputs { warm_start: false, ..step(5) }));
     let [warm, cold] = [&problem(&step(5)), &exact]
@@ -124,10 +124,10 @@ fn the_history_shrinks_to_fit_the_memory() {
     let inputs = ball([12, 24, 12], 20.0, 0.25);
     let range = problem(&inputs).memory();
     let [least, some, all] =
-        [*range.start(), range.end() * 2 / 3, *range.end()].map(|memory| work_arrays(&inputs, memory));
+        [*range.start(), range.end() * 5 / 6, *range.end()].map(|memory| work_arrays(&inputs, memory));
     assert!(least.0 < some.0 && some.0 < all.0, "{least:?}, {some:?} and {all:?}");
     assert!(
-        least.0 < *range.start() && some.0 < range.end() * 2 / 3 && some.1 < least.1 / 2,
+        least.0 < *range.start() && some.0 < range.end() * 5 / 6 && some.1 < least.1 / 2,
         "{least:?} and {some:?} within {range:?}"
     );
 }

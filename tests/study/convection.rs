@@ -109,6 +109,47 @@ fn a_cell_reynolds_number_of_forty_converges() {
 }
 
 #[test]
+fn creeping_flow_takes_few_sweeps() {
+    let sweeps = solve(&finned(2.0, 200.0, 0.02), &mut Bench::new()).diagnostics().flow_sweeps;
+    assert!(sweeps <= 600, "{sweeps}");
+}
+
+#[test]
+fn an_eddy_may_reach_the_outlet() {
+    let shape = [30, 44, 12];
+    let inputs =
+        Inputs { solid: boxes(shape, 1.0, &[[[0.0, 8.0, 0.0], [30.0, 26.0, 4.0]]]), ..duct(shape, 32.0) };
+    let solution = solve(&inputs, &mut Bench::new());
+    let behind_the_step = solution.velocity()[30 * 44 * 12 + (15 * 44 + 40) * 12];
+    let sweeps = solution.diagnostics().flow_sweeps;
+    assert!(behind_the_step < 0.0 && sweeps <= 900, "{behind_the_step} after {sweeps} sweeps");
+}
+
+#[test]
+fn a_fast_channel_barely_notices_where_its_walls_lie_in_their_cells() {
+    let (shape, mut bench) = ([10, 64, 10], Bench::new());
+    let [aligned, others @ ..] = [1.0, 1.15, 1.3, 1.5].map(|left| {
+        let slabs = [
+            [[0.0, 8.0, 0.0], [left, 56.0, 8.0]],
+            [[left + 7.0, 8.0, 0.0], [10.0, 56.0, 8.0]],
+            [[0.0, 8.0, 8.0], [10.0, 56.0, 10.0]],
+        ];
+        let heat_sources = vec![source(region(shape, |[_, y, z]| (8..56).contains(&y) && z == 9), 1.0)];
+        let inputs = Inputs {
+            solid: boxes(shape, 8000.0, &slabs),
+            heat_sources,
+            tol: Some(1e-4),
+            ..duct(shape, 32.0)
+        };
+        solve(&inputs, &mut bench).readouts()
+    });
+    for moved in others {
+        assert_close("the peak", &[moved.peak_temperature], &[aligned.peak_temperature], 0.05);
+        assert_close("the drop", &[moved.pressure_drop], &[aligned.pressure_drop], 0.03);
+    }
+}
+
+#[test]
 fn a_plugged_duct_is_refused() {
     let shape = [6, 12, 6];
     let inputs =

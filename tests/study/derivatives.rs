@@ -99,6 +99,11 @@ fn by_signed_distance_in_fast_flow() {
 }
 
 #[test]
+fn in_moderate_flow() {
+    check(&general_case(6.0, true), 3.0);
+}
+
+#[test]
 fn in_still_fluid() {
     check(&Inputs { scheme: Scheme::Upwind, ..general_case(0.0, false) }, 0.0);
 }

@@ -101,6 +101,11 @@ impl<S: Simd, T: Precision> Real for Pack<S, T> {
     }
 
     #[inline(always)]
+    fn negative_part(self) -> Self {
+        Self(self.0.min(self.constant(0.0).0))
+    }
+
+    #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self(self.0.mul_add(factor.0, addend.0))
     }

@@ -140,19 +140,16 @@ struct Sweep<S: Simd, T: Precision> {
 impl<S: Simd, T: Precision> Sweep<S, T> {
     #[inline(always)]
     fn new(simd: S, coefficients: &Coefficients<T>) -> Self {
-        let (layout, Rates { keep, unit, forcing, keep_across }) =
-            (coefficients.drag.layout(), T::rates(coefficients.viscosity));
+        let layout = coefficients.drag.layout();
         Self {
             simd,
             layout,
             stride: layout.stride(),
             upstream: std::array::from_fn(|q| upstream(layout, q)),
-            rates: Rates {
-                keep: Pack::splat(simd, keep),
-                unit: Pack::splat(simd, unit),
-                forcing: Pack::splat(simd, forcing),
-                keep_across: Pack::splat(simd, keep_across),
-            },
+            rates: T::rates(coefficients.viscosity).map(
+                #[inline(always)]
+                |rate| Pack::splat(simd, rate),
+            ),
             drag: coefficients.drag.values().as_ptr(),
             inlet: coefficients.inlet.values().as_ptr(),
             base: coefficients.base.map(|base| base.values().as_ptr()),

@@ -72,11 +72,11 @@ impl DeviceExact {
             upload_source(queue, &array, self.model.layout(), source)?;
             self.source = Some(array);
         }
-        let Rates { keep, unit, forcing, keep_across } = Rates::new(self.model.viscosity);
+        let Rates { keep, unit, forcing, keep_across, reflect } = Rates::new(self.model.viscosity);
         let read =
             [&self.state, &self.drag, &self.base, &self.inlet, self.source.as_ref().unwrap_or(&self.drag)];
         queue.call(Call {
-            numbers: &[keep, unit, forcing, scale, keep_across],
+            numbers: &[keep, unit, forcing, scale, keep_across, reflect],
             choice: usize::from(source.is_some()),
             ..Call::each_cell(self.shader("residual", rule), &[out, &self.norms], &read)
         })?;

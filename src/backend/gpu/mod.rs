@@ -125,7 +125,7 @@ impl Operator for GpuOperator {
         );
         let Loaded { model, drag, base, inlet, .. } = self.loaded.as_ref().expect(NOT_LOADED);
         let shader = Shader { physics: Some((model.collision, rule)), ..Shader::single("step") };
-        let Rates { keep, unit, forcing, keep_across } = Rates::single(model.viscosity);
+        let Rates { keep, unit, forcing, keep_across, reflect } = Rates::single(model.viscosity);
         // About a quarter of a second of work, so that a cancelled solve stops soon.
         let longest_backlog = if self.queue.gpu.is_software() { 2_000_000 } else { 500_000_000 };
         let mut state = &start;
@@ -141,7 +141,7 @@ impl Operator for GpuOperator {
             ];
             let choice = usize::from(source.is_some()) + 2 * usize::from(blends);
             self.queue.call(Call {
-                numbers: &[keep, unit, forcing, blend.into(), keep_across],
+                numbers: &[keep, unit, forcing, blend.into(), keep_across, reflect],
                 choice,
                 ..Call::each_cell(shader, &[next], &read)
             })?;

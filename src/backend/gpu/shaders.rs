@@ -13,6 +13,7 @@ use std::fmt::Write;
 use crate::lattice::Rule;
 use crate::lattice::collision::CollisionKind;
 use crate::lattice::d3q19::{VELOCITIES, opposite, weight};
+use crate::lattice::ends::BACKFLOW_LOSS;
 
 pub const WORKGROUP: usize = 128;
 /// Bindings that a kernel may write, and read. Together they are the least that wgpu promises.
@@ -66,7 +67,7 @@ impl Shader {
         let mut text =
             if self.double { "enable wgpu_f64;\nalias real = f64;\n" } else { "alias real = f32;\n" }
                 .to_owned();
-        let _ = writeln!(text, "const WORKGROUP = {WORKGROUP}u;");
+        let _ = writeln!(text, "const WORKGROUP = {WORKGROUP}u;\nconst BACKFLOW_LOSS = {BACKFLOW_LOSS:?};");
         if let Some((collision, rule)) = self.physics {
             for known in [Rule::Forward, Rule::Tangent, Rule::Adjoint] {
                 let _ = writeln!(text, "const {} = {};", known.name().to_uppercase(), known as u8);

@@ -6,11 +6,15 @@
 // Indexing several slices by one counter is the form that the vectoriser follows.
 #![allow(clippy::needless_range_loop)]
 
+mod transfers;
+
+use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
-use super::simd::vectorized;
+use super::simd::{LEVEL, Pack, vectorized};
 use crate::backend::Stencil;
-use crate::lattice::d3q19::{Q, VELOCITIES, weight};
+use crate::lattice::d3q19::{Moments, Q, VELOCITIES, moments, weight};
+use crate::lattice::ends::BACKFLOW_LOSS;
 use crate::lattice::field::along;
 use crate::lattice::{DENSITY, Field, Layout};
 
@@ -22,7 +26,9 @@ pub fn apply(stencil: Stencil, inputs: &[&Field<f32>], out: &mut Field<f32>) {
         vectorized(
             #[inline(always)]
             || match (stencil, inputs) {
-                (Stencil::Moments, [populations]) => plane.moments(populations, out),
+                (Stencil::Moments, [populations]) => {
+                    dispatch!(*LEVEL, simd => plane.moments(simd, populations, out))
+                }
                 (Stencil::Force { scale }, [cells]) => plane.force(scale, cells, out),
                 (Stencil::Lift { .. }, [velocity, pressure, drag]) => {
                     plane.lift(velocity, pressure, drag, out)
@@ -109,28 +115,21 @@ impl Plane {
     }
 
     #[inline(always)]
-    fn moments(self, populations: &Field<f32>, out: &mut [f32]) {
-        let mut f = [self.read(populations, 0, HERE); Q];
-        for q in 0..Q {
-            f[q] = self.read(populations, q, HERE);
-        }
-        for d in 0..3 {
-            // The five velocities with a positive part along `d`; each is followed or led by its opposite.
-            let (a, p, m, previous) = (1 + 2 * d, 7 + 4 * d, 9 + 4 * d, 7 + 4 * ((d + 2) % 3));
-            let out = self.write(out, d);
-            for i in 0..self.span {
-                out[i] = (f[a][i] - f[a + 1][i])
-                    + (f[p][i] - f[p + 1][i])
-                    + (f[m][i] - f[m + 1][i])
-                    + (f[previous][i] - f[previous + 1][i])
-                    + (f[previous + 3][i] - f[previous + 2][i]);
+    fn moments<S: Simd>(self, simd: S, populations: &Field<f32>, out: &mut [f32]) {
+        let (plane, stride) = (populations.plane(self.y), self.layout.stride());
+        assert_eq!((plane.len(), out.len()), (Q * stride, 4 * stride));
+        for at in self.layout.swept().step_by(Pack::<S, f32>::LANES) {
+            let mut f = [Pack::splat(simd, 0.0); Q];
+            for q in 0..Q {
+                // SAFETY: the swept positions are whole blocks within a row, here and below.
+                f[q] = unsafe { Pack::load(simd, plane.as_ptr().add(q * stride + at)) };
+            }
+            let Moments { density, momentum: [x, y, z], .. } = moments(&f);
+            for (component, moment) in [x, y, z, density].into_iter().enumerate() {
+                unsafe { moment.store(out.as_mut_ptr().add(component * stride + at)) };
             }
         }
-        let density = self.write(out, DENSITY);
-        for i in 0..self.span {
-            density[i] = (0..Q).map(|q| f[q][i]).sum::<f32>();
-        }
-        out.chunks_exact_mut(self.layout.stride()).for_each(|row| self.layout.clear_ghosts(row));
+        out.chunks_exact_mut(stride).for_each(|row| self.layout.clear_ghosts(row));
     }
 
     #[inline(always)]
@@ -191,13 +190,14 @@ impl Plane {
     #[inline(always)]
     fn diagonal(self, viscosity: f32, wind: &Field<f32>, conductance: &Field<f32>, out: &mut [f32]) {
         let (wx, wy, wz) = (self.read(wind, 0, HERE), self.read(wind, 1, HERE), self.read(wind, 2, HERE));
-        // Nothing changes across the outlet, so the neighbour beyond it drops out.
+        // Nothing changes across the outlet, so the neighbour beyond it drops out. Backflow is resisted.
         let outlet = f32::from(self.y == self.layout.ny - 2);
         for d in 0..3 {
             let (conductance, out) = (self.read(conductance, d, HERE), self.write(out, d));
             for i in 0..self.span {
                 let pair = |wind: f32| larger(2.0 * viscosity, wind.abs());
-                let neighbours = pair(wx[i]) + pair(wy[i]) + pair(wz[i]) - outlet * upwind(viscosity, -wy[i]);
+                let neighbours = pair(wx[i]) + pair(wy[i]) + pair(wz[i])
+                    - outlet * (upwind(viscosity, -wy[i]) - BACKFLOW_LOSS as f32 * larger(-wy[i], 0.0));
                 out[i] = conductance[i] / (1.0 + conductance[i] * (neighbours - viscosity));
             }
         }
@@ -300,135 +300,7 @@ impl Plane {
             out[i] = finish(own[i], defect, diagonal);
         }
     }
-
-    // Between grids. Coarse cell (X, Y, Z) covers fine cells 2X and 2X + 1, planes 2Y - 1 and 2Y, and so
-    // on; where a fine count is odd, the missing cell is a ghost and holds zero.
-
-    /// Writes `factor` times the sum of a flat fine plane over each coarse cell, taken along z with `taps`.
-    #[inline(always)]
-    fn gather(
-        self,
-        fine: Layout,
-        sums: &[f32],
-        across: &[f32],
-        taps: [f32; 3],
-        factor: f32,
-        out: &mut [f32],
-    ) {
-        let (pitch, nz) = (fine.pitch(), self.layout.nz);
-        let mut line = vec![0.0; 2 * nz + 2];
-        for x in 0..self.layout.nx {
-            line.fill(0.0);
-            for (k, &weight) in across.iter().enumerate().take(fine.nx - 2 * x) {
-                line.iter_mut()
-                    .zip(&sums[(2 * x + k) * pitch..][..fine.nz])
-                    .for_each(|(sum, value)| *sum += weight * value);
-            }
-            let (out, pairs) =
-                (&mut out[x * self.layout.pitch()..][..nz], &line.as_chunks::<2>().0[..nz + 1]);
-            for z in 0..nz {
-                out[z] = factor * (taps[0] * pairs[z][0] + taps[1] * pairs[z][1] + taps[2] * pairs[z + 1][0]);
-            }
-        }
-    }
-
-    /// The fine planes under this one, each with its tap.
-    #[inline(always)]
-    fn fine_planes(self, fine: Layout, taps: [f32; 3]) -> impl Iterator<Item = (usize, f32)> {
-        (2 * self.y - 1..fine.ny - 1).zip(taps).filter(|&(_, tap)| tap > 0.0)
-    }
-
-    #[inline(always)]
-    fn coarsen(self, mean: bool, fine: &Field<f32>, out: &mut [f32]) {
-        for d in 0..fine.components() {
-            let mut sums = vec![0.0; fine.layout().span()];
-            for (y, _) in self.fine_planes(fine.layout(), CELL_TAPS) {
-                sums.iter_mut().zip(shifted(fine, y, d, HERE)).for_each(|(sum, value)| *sum += value);
-            }
-            let count = if mean { 4 * self.fine_planes(fine.layout(), CELL_TAPS).count() } else { 1 };
-            self.gather(
-                fine.layout(),
-                &sums,
-                &CELL_TAPS[..2],
-                CELL_TAPS,
-                1.0 / count as f32,
-                self.write(out, d),
-            );
-        }
-    }
-
-    /// The transpose of the two prolongations, scaled for cells twice as wide.
-    #[inline(always)]
-    fn restrict(self, defect: &Field<f32>, share: &Field<f32>, out: &mut [f32]) {
-        let fine = defect.layout();
-        let mut sums = vec![0.0; fine.span()];
-        for component in 0..4 {
-            let taps = |axis: usize| if axis == component { FACE_TAPS } else { CELL_TAPS };
-            sums.fill(0.0);
-            for (y, tap) in self.fine_planes(fine, taps(1)) {
-                let terms = sums.iter_mut().zip(shifted(defect, y, component, HERE));
-                if component == DENSITY {
-                    terms.for_each(|(sum, defect)| *sum += defect);
-                } else {
-                    terms
-                        .zip(shifted(share, y, component, HERE))
-                        .for_each(|((sum, defect), share)| *sum += tap * share * defect);
-                }
-            }
-            let across = if component == 0 { &FACE_TAPS[..] } else { &CELL_TAPS[..2] };
-            self.gather(fine, &sums, across, taps(2), 0.25, self.write(out, component));
-        }
-    }
-
-    /// A coarse component on this fine plane: linear along the axis `normal`, constant along the others.
-    #[inline(always)]
-    fn interpolate(self, coarse: &Field<f32>, component: usize, normal: Option<usize>) -> Vec<f32> {
-        let (from, y, pitch) = (coarse.layout(), self.y.div_ceil(2), self.layout.pitch());
-        // A fine face inside a coarse cell takes the mean of that cell's two faces; the next lies on the upper.
-        let upper = shifted(coarse, y, component, HERE);
-        let lower = shifted(coarse, y, component, normal.map_or(HERE, |d| along(d, -1)));
-        let mut fine = vec![0.0; self.span + 1];
-        for x in 0..self.layout.nx {
-            let inside = match normal {
-                Some(0) => [x % 2 == 0; 2],
-                Some(1) => [self.y % 2 == 1; 2],
-                _ => [true, false],
-            };
-            let weights = [0.5 * f32::from(inside[0]), 0.5 * f32::from(inside[1])];
-            let (start, nz) = (x / 2 * from.pitch(), from.nz);
-            let (upper, lower, pairs) = (
-                &upper[start..][..nz],
-                &lower[start..][..nz],
-                &mut fine[x * pitch..].as_chunks_mut::<2>().0[..nz],
-            );
-            for z in 0..nz {
-                let step = lower[z] - upper[z];
-                pairs[z] = [upper[z] + weights[0] * step, upper[z] + weights[1] * step];
-            }
-            fine[x * pitch + self.layout.nz] = 0.0;
-        }
-        fine
-    }
-
-    #[inline(always)]
-    fn prolong_velocity(self, coarse: &Field<f32>, share: &Field<f32>, out: &mut [f32]) {
-        for d in 0..3 {
-            let fine = self.interpolate(coarse, d, Some(d));
-            let terms = self.write(out, d).iter_mut().zip(&fine).zip(self.read(share, d, HERE));
-            terms.for_each(|((out, value), share)| *out += share * value);
-        }
-    }
-
-    #[inline(always)]
-    fn prolong(self, coarse: &Field<f32>, out: &mut [f32]) {
-        let fine = self.interpolate(coarse, 0, None);
-        self.write(out, 0).iter_mut().zip(&fine).for_each(|(out, value)| *out += value);
-    }
 }
-
-/// Weights of fine positions 2X, 2X + 1 and 2X + 2 in coarse position X.
-const CELL_TAPS: [f32; 3] = [1.0, 1.0, 0.0];
-const FACE_TAPS: [f32; 3] = [0.5, 1.0, 0.5];
 
 #[inline(always)]
 fn divergence(u: &[&[f32]; 6], i: usize) -> f32 {
