@@ -14,6 +14,7 @@ pub mod workers;
 
 pub mod duct;
 pub mod study;
+pub mod tank;
 
 pub mod pictures;
 

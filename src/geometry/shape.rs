@@ -185,10 +185,24 @@ impl Shape {
                 Bounds::around(&[base - reach, base + reach, tip])
             }
             Self::Ellipsoid { center, radii } => Bounds { min: center - radii, max: center + radii },
-            Self::Placed { pose, shape } => shape.bounds().placed(pose),
+            Self::Placed { pose, shape } => shape.bounds_at(pose),
             Self::And(parts) => parts.iter().map(Self::bounds).fold(Bounds::EVERYWHERE, Bounds::overlap),
             Self::Or(parts) => parts.iter().map(Self::bounds).fold(Bounds::NOWHERE, Bounds::join),
             Self::Not(_) => Bounds::EVERYWHERE,
+        }
+    }
+
+    /// The same when it is turned and shifted.
+    pub(super) fn bounds_at(&self, pose: &Isometry3<f64>) -> Bounds {
+        let moved = |point: Point| pose.transform_point(&point.into()).coords;
+        let each = |part: &Self| part.bounds_at(pose);
+        match self {
+            Self::Sphere { center, radius } => Bounds::around([&moved(*center)]).grown(*radius),
+            Self::Capsule(rod) => Bounds::around(&rod.ends().map(moved)).grown(rod.radius),
+            Self::Placed { pose: inner, shape } => shape.bounds_at(&(pose * inner)),
+            Self::And(parts) => parts.iter().map(each).fold(Bounds::EVERYWHERE, Bounds::overlap),
+            Self::Or(parts) => parts.iter().map(each).fold(Bounds::NOWHERE, Bounds::join),
+            _ => self.bounds().placed(pose),
         }
     }
 

@@ -92,7 +92,19 @@ impl Solid {
 
     /// A box that holds it, though not always the smallest.
     pub fn bounds(&self) -> Bounds {
-        let bounds = |part: &Part| if part.inverted { Bounds::EVERYWHERE } else { part.body.bounds() };
+        self.bounds_at(&Isometry3::identity())
+    }
+
+    /// The same when it is turned and shifted.
+    pub fn bounds_at(&self, pose: &Isometry3<f64>) -> Bounds {
+        let mut meshes = self.0.meshes.iter();
+        let bounds = |Part { body, inverted }: &Part| {
+            let bounds = match body {
+                Body::Shape(shape) => shape.bounds_at(pose),
+                Body::Mesh(_) => meshes.next().map_or(Bounds::NOWHERE, |mesh| mesh.bounds.placed(pose)),
+            };
+            if *inverted { Bounds::EVERYWHERE } else { bounds }
+        };
         self.parts().iter().map(bounds).fold(Bounds::NOWHERE, Bounds::join)
     }
 

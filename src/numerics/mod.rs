@@ -1,6 +1,7 @@
 //! The drivers: how a fixed point is reached, on any back end.
 
 mod anderson;
+pub mod conjugate;
 mod converge;
 mod cycle;
 mod faces;

@@ -181,14 +181,4 @@ impl Ghosts {
             ghosts.map(|to| Image { to, from: to.rem_euclid(length), scale: 1.0, offset: 0.0 }).collect()
         }))
     }
-
-    /// Zero in the first layer along the other axes.
-    pub fn wrapped_or_zero(extent: Extent, periodic: [bool; 3]) -> Self {
-        let mut ghosts = Self::wrapped(extent, periodic, 1);
-        for axis in (0..3).filter(|&axis| !periodic[axis]) {
-            ghosts.0[axis] =
-                [-1, extent.size[axis]].map(|to| Image { to, from: 0, scale: 0.0, offset: 0.0 }).into();
-        }
-        ghosts
-    }
 }

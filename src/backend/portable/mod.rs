@@ -180,6 +180,12 @@ impl Machine {
     }
 }
 
+impl AsMut<Self> for Machine {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Fill<'a> {
     arrays: &'a [Array],

@@ -8,6 +8,12 @@
 //! equations are sums of fine ones, which keeps every level diagonally dominant. W-cycles in f32, under
 //! Anderson mixing, solve for increments; the residual that judges them is taken in f64.
 
+mod cycle;
+mod kernels;
+
+pub use cycle::{Level, Multigrid, Recipe};
+pub use kernels::SevenPoint;
+
 use super::Failure;
 use super::anderson::{Anderson, Pair};
 use crate::backend::{Operator, Stencil, Vector};
@@ -178,7 +184,7 @@ pub fn solve(
     }
 }
 
-struct Level {
+struct Old {
     matrix: Vector,
     rhs: Vector,
     values: Vector,
@@ -187,7 +193,7 @@ struct Level {
 
 struct Hierarchy {
     /// Finest first.
-    levels: Vec<Level>,
+    levels: Vec<Old>,
 }
 
 impl Hierarchy {
@@ -197,7 +203,7 @@ impl Hierarchy {
             let matrix: &Matrix = coarser.as_ref().unwrap_or(finest);
             let mut allocate = |components| operator.allocate(matrix.layout(), components);
             let level =
-                Level { matrix: allocate(7)?, rhs: allocate(1)?, values: allocate(1)?, spare: allocate(1)? };
+                Old { matrix: allocate(7)?, rhs: allocate(1)?, values: allocate(1)?, spare: allocate(1)? };
             operator.write(level.matrix, &matrix.0.map(|weight| weight / unit)?)?;
             levels.push(level);
             if matrix.layout().longest() == 1 {

@@ -1,0 +1,95 @@
+//! The first stage of a step, which no pass needs to repeat: the flow carries its own momentum.
+//!
+//! With `A` for carrying and `D` for what forces added in the last step, BDF2 along the paths of the fluid is
+//!
+//! ```text
+//! u' = A u + D',    D' = (2/3) f' + (1/3) A D
+//! ```
+
+use super::backtrace::{Correct, Paths, Trace, Trail};
+use super::flux::Transport;
+use super::{Advection, Water, blew_up};
+use crate::backend::portable::{Array, Cell, Combine, Kernel, Number};
+use crate::error::{Result, require};
+use crate::geometry::rounded;
+
+/// In cells for each step. Past this, substeps would take very long and a trace would mean nothing.
+const MOST_COURANT: f64 = 200.0;
+
+impl Water {
+    /// Sets `increment` and `guess`, and returns the Courant number.
+    pub(super) fn advect(&mut self) -> Result<f64> {
+        let has_history = self.has_history();
+        let Self { machine, arrays, sides, .. } = self;
+        let [x, y, z, first, second, least, greatest, ahead_x, ahead_y, ahead_z, ..] = arrays.scratch;
+        let (wind, now) = ([x, y, z], arrays.now.velocity);
+        let before = if has_history { arrays.other.velocity } else { now };
+        let tally = machine.run(sides.reach, Wind { now, before, wind });
+        (0..3).for_each(|axis| machine.fill_ghosts(wind[axis], &sides.velocity[axis]));
+        let totals = machine.read(&tally)?;
+        let courant = if totals.sums[0].is_finite() { totals.peak } else { return Err(blew_up(self.steps)) };
+        require(courant <= MOST_COURANT, "step_too_large", "time_step", || {
+            format!(
+                "at step {} the water crosses {} cells in one step; shorten the time step",
+                self.steps,
+                rounded(courant)
+            )
+        })?;
+
+        for component in 0..3 {
+            let (window, velocity) = (sides.faces[component], now[component]);
+            let (increment, guess) = (arrays.increment[component], arrays.guess[component]);
+            if has_history {
+                let terms = [(1.0, velocity), (-1.0, guess), (1.0, increment)];
+                machine.run(window, Combine { to: first, constant: 0.0, terms });
+            } else {
+                machine.fill(window, &[first], 0.0);
+            }
+            let links = self.solids.has_sheets.then_some(arrays.faces[component].links);
+            let (full, change) = (&sides.velocity[component], &sides.change[component]);
+            if self.setup.options.advection == Advection::Flux {
+                let transport = Transport { component, window, wind, links, courant, spare: [first, second] };
+                transport.carry_roughly(machine, change, first, increment);
+                transport.carry(machine, full, velocity, increment, guess);
+                continue;
+            }
+            let trail = Trail { value: second, range: [least, greatest], ahead: [ahead_x, ahead_y, ahead_z] };
+            let trail = (self.setup.options.advection == Advection::MacCormack).then_some(trail);
+            let paths = Paths { component, periodic: sides.periodic, links };
+            let trace = Trace { paths, wind, velocity, last_increment: first, increment, guess, trail };
+            machine.fill_ghosts(first, change);
+            machine.run(window, trace);
+            if let Some(trail) = trail {
+                machine.fill_ghosts(trail.value, full);
+                machine.run(window, Correct(trace, trail));
+            }
+            machine.fill_ghosts(guess, full);
+        }
+        Ok(courant)
+    }
+}
+
+/// The velocity in the middle of the step. Its sum and its peak are of the Courant number.
+#[derive(Clone, Copy)]
+struct Wind {
+    now: [Array; 3],
+    before: [Array; 3],
+    wind: [Array; 3],
+}
+
+impl Kernel for Wind {
+    const SUMS: usize = 1;
+    const COST: usize = 2;
+
+    #[inline(always)]
+    fn at<C: Cell>(&self, cell: &mut C) {
+        let mut courant = cell.zero();
+        for axis in 0..3 {
+            let wind = cell.get(self.now[axis]) * 1.5 - cell.get(self.before[axis]) * 0.5;
+            cell.set(self.wind[axis], wind);
+            courant = courant + wind.abs();
+        }
+        cell.add(0, courant);
+        cell.raise(courant);
+    }
+}
