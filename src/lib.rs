@@ -16,6 +16,8 @@ pub mod duct;
 pub mod study;
 pub mod tank;
 
+pub mod rigid;
+
 pub mod pictures;
 
 pub mod geometry;

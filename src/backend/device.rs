@@ -54,6 +54,11 @@ impl Device {
         adapters(software).into_iter().filter_map(open).map(device).collect()
     }
 
+    /// The same processor, with no cache of operators.
+    pub fn shared(&self) -> Self {
+        Self { gpu: self.gpu.clone(), ..Self::cpu(0) }
+    }
+
     pub fn name(&self) -> String {
         self.gpu.as_ref().map_or_else(|| format!("cpu ({})", super::cpu::instruction_set()), |gpu| gpu.name())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::options::{Arrays, Machine};
 use super::{Error, Result};
@@ -14,6 +14,7 @@ use crate::protocol::{
     self, Call, Compression, Encoding, Endpoint, Folders, Format, Intake, Prepared, Reply, Request, RunId,
     Tesseract, Value,
 };
+use crate::tank;
 use crate::tesseracts::{self, Defaults};
 use crate::workers::{Budget, Pool};
 
@@ -123,7 +124,10 @@ impl Local {
                 let progress = ticket.progress();
                 let residual = progress.residuals.last().map_or(f64::NAN, |sample| sample.1);
                 bar.set_prefix(progress.stage);
-                bar.set_message(format!("{} sweeps, residual {residual:.1e}", progress.sweeps));
+                bar.set_message(match progress.stage {
+                    tank::STAGE => format!("{} steps, {:#} left", progress.sweeps, HumanDuration(bar.eta())),
+                    _ => format!("{} sweeps, residual {residual:.1e}", progress.sweeps),
+                });
                 bar.set_position((progress.fraction * 1000.0) as u64);
             }
         })?;

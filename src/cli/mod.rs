@@ -1,13 +1,16 @@
 //! The `plenum` command.
 
 mod check_gradients;
+mod file;
 mod local;
 mod npy;
 mod options;
+mod page;
 mod run;
 mod serve;
 mod solve;
 mod study;
+mod tank;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -40,6 +43,8 @@ enum Command {
     Study(study::Study),
     /// Write the solid of a study file as a .npy array
     Sample(study::Sample),
+    /// Run the bodies and the water of a scene file, and write trajectories, plots and an animation
+    Tank(tank::Tank),
     #[command(about = Endpoint::Apply.about())]
     Apply(run::Run),
     #[command(about = Endpoint::AbstractEval.about())]
@@ -97,6 +102,7 @@ pub fn main() -> ExitCode {
         Command::Solve(solve) => solve.run(),
         Command::Study(study) => study.run(),
         Command::Sample(sample) => sample.run(),
+        Command::Tank(tank) => tank.run(),
         Command::Apply(run) => run.call(Endpoint::Apply),
         Command::AbstractEval(run) => run.call(Endpoint::AbstractEval),
         Command::VectorJacobianProduct(run) => run.call(Endpoint::Vjp),

@@ -54,5 +54,5 @@ pub fn health(options: &Options) -> Result {
 }
 
 pub fn openapi_schema(options: &Options) -> Result {
-    Ok(writeln!(stdout(), "{:#}", http::document(options.tesseract()?.schema(), &options.arrays.folders()?))?)
+    Ok(writeln!(stdout(), "{:#}", http::document(&*options.tesseract()?, &options.arrays.folders()?))?)
 }

@@ -55,6 +55,9 @@ struct Limits {
     /// How long a job's result is kept
     #[arg(long, env = "PLENUM_RESULT_LIFETIME", default_value = "1h", value_name = "TIME", value_parser = duration)]
     result_lifetime: Duration,
+    /// How long a simulation is kept without a request
+    #[arg(long, env = "PLENUM_SIMULATION_LIFETIME", default_value = "15m", value_name = "TIME", value_parser = duration)]
+    simulation_lifetime: Duration,
     /// After SIGTERM, go on taking requests for this long: as long as a balancer needs to see /ready fail
     #[arg(long, env = "PLENUM_DRAIN_DELAY", default_value = "0s", value_name = "TIME", value_parser = duration)]
     drain_delay: Duration,
@@ -94,6 +97,7 @@ impl Serve {
             request_memory: shares.requests,
             result_memory: shares.results,
             result_lifetime: limits.result_lifetime,
+            simulation_lifetime: limits.simulation_lifetime,
             stall_timeout: limits.stall_timeout,
             drain_delay: limits.drain_delay,
             drain_timeout: limits.drain_timeout,

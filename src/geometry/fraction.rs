@@ -14,15 +14,15 @@ const PIECES: usize = 3;
 const MOST_STEPS: usize = 16;
 
 /// A Gauss point.
-struct Station {
+pub(super) struct Station {
     cell: usize,
-    at: f64,
+    pub at: f64,
     /// The share of the cell's width that it stands for.
-    share: f64,
+    pub share: f64,
 }
 
 /// The Gauss points of a row of `cells` cells that begins at `start`.
-fn stations(mut steps: Vec<Step>, start: f64, cells: usize, cell_size: f64) -> Vec<Station> {
+pub(super) fn stations(mut steps: Vec<Step>, start: f64, cells: usize, cell_size: f64) -> Vec<Station> {
     steps.iter_mut().for_each(|step| step.at = (step.at - start) / cell_size);
     steps.retain(|step| 0.0 < step.at && step.at < cells as f64);
     steps.sort_unstable_by(|a, b| a.at.total_cmp(&b.at));

@@ -15,8 +15,10 @@ pub fn read(file: &[u8]) -> Result<Vec<Triangle>, Flaw> {
     // A binary header may start with "solid" too, so the length decides. Some writers leave the count at 0.
     let triangles = match declared {
         Some(count) if count as usize == present || count == 0 => binary(&file[HEADER..]),
+        // Others pad the file with zeros to a whole block.
+        Some(count) if is_padded(file, count) => binary(&file[HEADER..][..count as usize * RECORD]),
         _ => match (encoding_rs::UTF_8.decode(file).0, declared) {
-            (text, Some(count)) if text.contains('\0') => {
+            (text, Some(count)) if text.contains('\0') && !text.to_ascii_lowercase().contains("endloop") => {
                 return Err(Flaw(format!(
                     "this is not a whole STL file: its header declares {count} triangles, and it holds {present}"
                 )));
@@ -31,6 +33,11 @@ pub fn read(file: &[u8]) -> Result<Vec<Triangle>, Flaw> {
         Some(index) => Err(Flaw(format!("triangle {} has a corner that is not finite", index + 1))),
         None => Ok(triangles),
     }
+}
+
+fn is_padded(file: &[u8], count: u32) -> bool {
+    let end = (count as usize).saturating_mul(RECORD).saturating_add(HEADER);
+    file.get(end..).is_some_and(|rest| rest.iter().all(|&byte| byte == 0))
 }
 
 /// A record is a normal, three corners, and two spare bytes.
@@ -56,10 +63,10 @@ fn ascii(text: &str) -> Result<Vec<Triangle>, Flaw> {
         }
         let mut corners = Vec::new();
         while let Some(vertex) = words.next_if(|word| word.eq_ignore_ascii_case("vertex")) {
-            // Some exporters follow the locale and write a decimal comma.
+            // Some exporters follow the locale and write a decimal comma. Fortran writes 1.0D+00.
             let mut number = || {
                 let word = words.next()?;
-                word.parse().or_else(|_| word.replacen(',', ".", 1).parse()).ok()
+                word.parse().or_else(|_| word.replace(',', ".").replace(['D', 'd'], "e").parse()).ok()
             };
             let corner = (|| Some(Point::new(number()?, number()?, number()?)))();
             corners.push(corner.ok_or_else(|| flaw(vertex, "a vertex needs three numbers"))?);

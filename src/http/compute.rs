@@ -16,7 +16,7 @@ use serde_json::json;
 use super::error::{ApiError, header_text};
 use super::upload::Upload;
 use super::{Service, Shared, Target};
-use crate::protocol::{self, Compression, Encoding, Fault, Format, Intake, Prepared, Reply, Request, RunId};
+use crate::protocol::{self, Compression, Encoding, Fault, Format, Prepared, Reply, Request, RunId};
 use crate::workers::{Failure, Finished, Reservation, Ticket};
 
 /// A reply with fewer bytes of arrays is encoded sooner than it could be handed to another thread.
@@ -57,9 +57,7 @@ pub async fn prepare(
     let (body, body_room) = upload.read(service).await?;
     let service = service.clone();
     blocking(move || {
-        let most_elements = service.pool.settings().most_cells;
-        let mut intake =
-            Intake { reservation: service.requests.reserve(), most_elements, folders: &service.folders };
+        let mut intake = service.intake();
         let request = Request::parse(&*tesseract, endpoint, &body, &mut intake)?;
         drop((body, body_room));
         Ok(request.prepare(&*tesseract, intake)?)
@@ -78,7 +76,7 @@ pub fn submit(service: &Service, prepared: Prepared) -> Result<Submitted, ApiErr
 
 /// Any content type is read as JSON, because curl sends a form's by default. A browser must say JSON:
 /// that makes it ask first, so a page on another site cannot spend this server's time.
-fn check_content(headers: &HeaderMap) -> Result<(), ApiError> {
+pub fn check_content(headers: &HeaderMap) -> Result<(), ApiError> {
     let refuse = |message| Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     let is_json =
         headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
@@ -167,7 +165,7 @@ pub async fn respond(
 }
 
 /// Runs `work` off the threads that serve connections.
-async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
 ) -> Result<T, ApiError> {
     let span = tracing::Span::current();

@@ -32,10 +32,10 @@ pub async fn serve(service: Service, listener: TcpListener, stop: impl Future<Ou
     tracing::info!("draining");
     service.draining.store(true, Relaxed);
     let deadline = tokio::time::Instant::now() + service.settings.drain_timeout;
-    // The listener stays open while balancers catch up, and while jobs have answers to hand over.
+    // The listener stays open while balancers catch up, jobs have answers to hand over, or simulations run.
     let handed_over = async {
         sleep(service.settings.drain_delay).await;
-        while service.jobs.is_awaited() {
+        while service.jobs.is_awaited() || service.simulations.is_in_use() {
             sleep(Duration::from_millis(100)).await;
         }
     };

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::error::Error;
-use crate::protocol::{Fault, Rejection};
+use crate::protocol::{Fault, Rejection, StepError};
 use crate::workers::Failure;
 
 #[derive(Debug, Clone, Serialize)]
@@ -19,11 +19,14 @@ pub struct ApiError {
     pub status: StatusCode,
     /// A list of faults in a 422, an object in a 406, and otherwise a sentence.
     pub detail: Value,
+    /// Whether the same request may succeed in a moment.
+    #[serde(skip)]
+    pub is_passing: bool,
 }
 
 impl ApiError {
     pub fn new(status: StatusCode, detail: impl Into<Value>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), is_passing: status == StatusCode::SERVICE_UNAVAILABLE }
     }
 
     pub fn internal(cause: impl Display) -> Self {
@@ -60,10 +63,22 @@ impl From<Fault> for ApiError {
     }
 }
 
+impl From<StepError> for ApiError {
+    fn from(error: StepError) -> Self {
+        match error {
+            StepError::OutOfOrder(message) => Self::new(StatusCode::CONFLICT, message),
+            StepError::Failed(Error::Refused { kind, field, message }) => {
+                Fault::at(kind, &format!("body.{field}"), message).into()
+            }
+            StepError::Failed(error) => Failure::Solve(error).into(),
+        }
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let header = match self.status {
-            StatusCode::SERVICE_UNAVAILABLE | StatusCode::CONFLICT => Some([(RETRY_AFTER, "1")]),
+            _ if self.is_passing => Some([(RETRY_AFTER, "1")]),
             StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, r#"Basic realm="plenum""#)]),
             _ => None,
         };

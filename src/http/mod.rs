@@ -9,6 +9,8 @@ mod job_store;
 mod jobs;
 mod observe;
 mod openapi;
+mod simulation_store;
+mod simulations;
 mod upload;
 
 use std::sync::Arc;
@@ -28,11 +30,12 @@ use utoipa::ToSchema;
 pub use connections::serve;
 pub use openapi::document;
 
-use crate::protocol::{Call, Compression, Encoding, Endpoint, Folders, Tesseract};
+use crate::protocol::{Call, Compression, Encoding, Endpoint, Folders, Intake, Tesseract};
 use crate::workers::{Budget, Pool};
 use error::ApiError;
 use job_store::JobStore;
 use observe::Metrics;
+use simulation_store::SimulationStore;
 
 /// It is not `Debug`, so that the token cannot reach a log.
 pub struct Settings {
@@ -47,6 +50,8 @@ pub struct Settings {
     /// Bytes for the results of finished jobs.
     pub result_memory: usize,
     pub result_lifetime: Duration,
+    /// How long a simulation may be idle.
+    pub simulation_lifetime: Duration,
     /// How long an upload may be silent.
     pub stall_timeout: Duration,
     /// How long to go on taking requests once told to stop, while balancers notice.
@@ -61,6 +66,7 @@ pub struct Service {
     folders: Folders,
     requests: Arc<Budget>,
     jobs: Arc<JobStore>,
+    simulations: Arc<SimulationStore>,
     metrics: Metrics,
     draining: AtomicBool,
 }
@@ -85,6 +91,9 @@ impl Service {
         // Equal jobs share a place in the queue, so their number needs a bound of its own.
         let most_jobs = 2 * pool.settings().most_queued;
         let jobs = Arc::new(JobStore::new(most_jobs, settings.result_memory, settings.result_lifetime));
+        // The other half has room for the largest body.
+        let (most_bytes, lifetime) = (settings.request_memory / 2, settings.simulation_lifetime);
+        let simulations = Arc::new(SimulationStore::new(requests.clone(), most_bytes, lifetime));
         let metrics = Metrics::new(pool.clone());
         Self {
             settings,
@@ -93,6 +102,7 @@ impl Service {
             folders,
             requests,
             jobs,
+            simulations,
             metrics,
             draining: AtomicBool::new(false),
         }
@@ -110,7 +120,10 @@ impl Service {
                     .route(&path(endpoint.name()), post(compute::answer).layer(target.clone()))
                     .route(&path(&format!("jobs/{}", endpoint.name())), post(jobs::submit).layer(target));
             }
-            let document = Json(document(schema, &self.folders));
+            if let Some(simulator) = tesseract.simulator() {
+                guarded = guarded.merge(simulations::routes(schema.prefix, simulator));
+            }
+            let document = Json(document(&**tesseract, &self.folders));
             guarded = guarded
                 .route(&path("jobs/{id}"), get(jobs::status).delete(jobs::cancel))
                 .route(&path("jobs/{id}/result"), get(jobs::result))
@@ -142,6 +155,11 @@ impl Service {
             router = router.layer(cors);
         }
         router.layer(middleware::from_fn_with_state(self.clone(), observe::request)).with_state(self.clone())
+    }
+
+    fn intake(&self) -> Intake<'_> {
+        let most_elements = self.pool.settings().most_cells;
+        Intake { reservation: self.requests.reserve(), most_elements, folders: &self.folders }
     }
 
     fn refuse_if_draining(&self) -> Result<(), ApiError> {

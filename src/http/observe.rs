@@ -29,6 +29,7 @@ pub struct Metrics {
     seconds: Family<Labels<1>, Histogram>,
     request_bytes: Gauge,
     jobs: Gauge,
+    simulations: Gauge,
 }
 
 impl Metrics {
@@ -39,6 +40,7 @@ impl Metrics {
             seconds: Family::new_with_constructor(seconds_histogram),
             request_bytes: Gauge::default(),
             jobs: Gauge::default(),
+            simulations: Gauge::default(),
         };
         let registry = &mut metrics.registry;
         registry.register("requests", "Requests answered", metrics.requests.clone());
@@ -49,10 +51,11 @@ impl Metrics {
         );
         registry.register(
             "request_bytes",
-            "Bytes held by requests in progress",
+            "Bytes held by requests in progress and by simulations",
             metrics.request_bytes.clone(),
         );
         registry.register("jobs", "Jobs that are active or whose results are kept", metrics.jobs.clone());
+        registry.register("simulations", "Simulations that are held", metrics.simulations.clone());
         registry.register_collector(Box::new(pool));
         metrics
     }
@@ -61,6 +64,7 @@ impl Metrics {
 pub async fn metrics(State(service): Shared) -> Result<Response, ApiError> {
     service.metrics.request_bytes.set(service.requests.used() as i64);
     service.metrics.jobs.set(service.jobs.count() as i64);
+    service.metrics.simulations.set(service.simulations.count() as i64);
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &service.metrics.registry)
         .map_err(ApiError::internal)?;
@@ -80,8 +84,8 @@ pub async fn request(State(service): Shared, request: Request, next: Next) -> Re
 
     let (status, seconds) = (response.status(), start.elapsed().as_secs_f64());
     let (code, milliseconds) = (status.as_u16(), (seconds * 1e6).round() / 1e3);
-    // Probes and polls would drown the requests that compute.
-    if method.is_safe() && status.is_success() {
+    // Probes, polls and a simulation's many steps would drown the other requests.
+    if (method.is_safe() || route.contains("/steps/")) && status.is_success() {
         tracing::debug!(parent: &span, %method, route, status = code, milliseconds);
     } else {
         tracing::info!(parent: &span, %method, route, status = code, milliseconds);

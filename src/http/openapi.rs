@@ -5,12 +5,17 @@ use utoipa::OpenApi;
 
 use super::Health;
 use super::job_store::JobStatus;
+use super::simulations::SimulationStatus;
 use crate::protocol::openapi::{component_names, example, reference, skeleton};
-use crate::protocol::{Encoding, Endpoint, Fault, Folders, Schema};
+use crate::protocol::{Encoding, Endpoint, Fault, Folders, Schema, SimulationSchema, Tesseract};
 
 #[derive(OpenApi)]
 #[openapi(components(schemas(Fault, Health, JobStatus)))]
 struct Fixed;
+
+#[derive(OpenApi)]
+#[openapi(components(schemas(SimulationStatus)))]
+struct Simulated;
 
 const ERRORS: [(&str, &str); 10] = [
     ("401", "The server has a token, and the request lacks it."),
@@ -25,20 +30,29 @@ const ERRORS: [(&str, &str); 10] = [
     ("504", "The solve ran past the server's time limit."),
 ];
 
+/// These replace or add to `ERRORS` where there are simulations.
+const SIMULATION_ERRORS: [(&str, &str); 3] = [
+    ("404", "There is no such job or simulation on this replica."),
+    ("409", "The job has not finished, or the step is out of order."),
+    ("410", "The simulation was deleted, has expired or has failed."),
+];
+
 /// Its paths carry no prefix, because the Python client adds the one in its URL.
-pub fn document(schema: &Schema, folders: &Folders) -> Value {
-    let encodings = Encoding::available(folders);
-    let mut document = skeleton(schema, encodings);
+pub fn document(tesseract: &dyn Tesseract, folders: &Folders) -> Value {
+    let (schema, simulator, encodings) = (tesseract.schema(), tesseract.simulator(), Encoding::available(folders));
+    let simulation = simulator.as_deref().map(|simulator| simulator.schema());
+    let mut document = skeleton(schema, simulation, encodings);
     document["servers"] = json!([{"url": "."}]);
     document["security"] = json!([{}, {"bearer": []}, {"basic": []}]);
 
     let components = &mut document["components"];
     components["securitySchemes"] =
         json!({"bearer": {"type": "http", "scheme": "bearer"}, "basic": {"type": "http", "scheme": "basic"}});
-    for (name, fixed) in Fixed::openapi().components.into_iter().flat_map(|components| components.schemas) {
+    let fixed = [Fixed::openapi().components, simulation.and(Simulated::openapi().components)];
+    for (name, fixed) in fixed.into_iter().flatten().flat_map(|components| components.schemas) {
         components["schemas"][name] = json!(fixed);
     }
-    for (status, description) in ERRORS {
+    for (status, description) in ERRORS.into_iter().chain(simulation.into_iter().flat_map(|_| SIMULATION_ERRORS)) {
         let detail = match status {
             "406" => json!({"type": "object"}),
             "422" => json!({"type": "array", "items": reference("Fault")}),
@@ -48,6 +62,9 @@ pub fn document(schema: &Schema, folders: &Folders) -> Value {
         components["responses"][status] = reply(description, &[Encoding::Json], body);
     }
     document["paths"] = paths(schema, encodings);
+    if let Some(simulation) = simulation {
+        add_simulation_paths(&mut document["paths"], simulation, encodings);
+    }
     document
 }
 
@@ -110,4 +127,44 @@ fn paths(schema: &Schema, encodings: &[Encoding]) -> Value {
     });
     paths["/health"]["get"] = operation("tesseract", "health", "Say which devices are in use", health, "");
     paths
+}
+
+#[rustfmt::skip]
+fn add_simulation_paths(paths: &mut Value, schema: &SimulationSchema, encodings: &[Encoding]) {
+    let in_path = |name: &str, kind: Value| json!({"name": name, "in": "path", "required": true, "schema": kind});
+    let id = in_path("id", json!({"type": "string", "pattern": "^[0-9a-f]{32}$"}));
+    let step = in_path("step", json!({"type": "integer", "minimum": 0}));
+    let name = in_path("name", json!({"enum": schema.fields.iter().map(|field| field.name).collect::<Vec<_>>()}));
+    let key = json!({
+        "name": "Idempotency-Key", "in": "header", "schema": {"type": "string"},
+        "description": "Any text that is hard to guess. A repeat with the same key gives the same simulation.",
+    });
+    let status = |code| (code, reply("The simulation.", &[Encoding::Json], reference("SimulationStatus")));
+    let arrays = |about, name| ("200", reply(about, encodings, reference(name)));
+    let gone = ("204", json!({"description": "The simulation is gone."}));
+    let [inputs, motion] = &schema.examples;
+    let routes = [
+        ("post", "", vec![&key], "create_simulation", "Start a simulation, at rest", status("201"),
+            "408 409 413 415 422 503", Some(("SimulationInputs", json!({"inputs": inputs})))),
+        ("get", "/{id}", vec![&id], "simulation_status", "Read which step is next", status("200"), "404 410", None),
+        ("delete", "/{id}", vec![&id], "delete_simulation", "End a simulation", gone, "404", None),
+        ("post", "/{id}/steps/{step}", vec![&id, &step], "post_step", "Work out a step, as often as needed",
+            arrays("What the step gives.", "SimulationExchange"), "404 406 408 409 410 413 415 422 503",
+            Some(("SimulationMotion", motion.clone()))),
+        ("post", "/{id}/steps/{step}/commit", vec![&id, &step], "commit_step", "Keep a step's last pass",
+            status("200"), "404 409 410 422", None),
+        ("get", "/{id}/fields/{name}", vec![&id, &name], "read_field", "Read a field of the last pass",
+            arrays("The field, by its name.", "SimulationField"), "404 406 410 413 422 503", None),
+        ("post", "/{id}/reset", vec![&id], "reset_simulation", "Return to rest and to step 0", status("200"),
+            "404 410", None),
+    ];
+    for (method, path, parameters, id, summary, success, errors, body) in routes {
+        let mut operation = operation("simulations", id, summary, success, &format!("401 {errors}"));
+        operation["parameters"] = json!(parameters);
+        if let Some((name, example)) = body {
+            let content = json!({"application/json": {"schema": reference(name), "example": example}});
+            operation["requestBody"] = json!({"required": true, "content": content});
+        }
+        paths[format!("/simulations{path}")][method] = operation;
+    }
 }

@@ -1,10 +1,12 @@
-//! Pictures of fields and histories, as SVG, and fields as files for ParaView.
+//! Pictures of fields and histories, as SVG and PNG, and fields as files for ParaView.
 
+mod film;
 mod plot;
 mod slice;
 pub mod vti;
 
-pub use plot::history;
+pub use film::Film;
+pub use plot::{history, lines};
 pub use slice::{Colours, Slice};
 
 use plotters::coord::Shift;

@@ -2,7 +2,11 @@
 
 use plotters::prelude::*;
 
+use super::slice::tick_label;
 use super::{FONT, svg};
+
+/// Of one line; a plot has fewer pixels.
+const MOST_POINTS: usize = 2000;
 
 /// A positive quantity that spans decades, such as a residual, against a count.
 pub fn history(points: &[[f64; 2]], [x_label, y_label]: [&str; 2]) -> String {
@@ -26,6 +30,37 @@ pub fn history(points: &[[f64; 2]], [x_label, y_label]: [&str; 2]) -> String {
             .y_label_formatter(&|y| if y.fract() == 0.0 { format!("1e{y:.0}") } else { String::new() })
             .draw()?;
         chart.draw_series(LineSeries::new(points, RGBColor(33, 102, 172).stroke_width(2)))?;
+        Ok(String::new())
+    })
+}
+
+/// Named lines over one range of x.
+pub fn lines(xs: &[f64], series: &[(String, Vec<f64>)], [x_label, y_label]: [&str; 2]) -> String {
+    let span = |values: &mut dyn Iterator<Item = &f64>| {
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
+        // Round-off in a level line must not fill the plot.
+        let pad = (0.05 * (high - low)).max(1e-6 * high.abs()).max(1e-9);
+        low - pad..high + pad
+    };
+    let (across, up) = (0.0..span(&mut xs.iter()).end, span(&mut series.iter().flat_map(|line| &line.1)));
+    let [x_tick, y_tick] = [&across, &up].map(tick_label);
+    svg((640, 300), |canvas| {
+        let mut chart = ChartBuilder::on(canvas)
+            .margin(16)
+            .x_label_area_size(44)
+            .y_label_area_size(84)
+            .build_cartesian_2d(across, up)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style(FONT).y_labels(7);
+        mesh.x_desc(x_label).y_desc(y_label).x_label_formatter(&x_tick).y_label_formatter(&y_tick).draw()?;
+        for ((name, ys), colour) in series.iter().zip(colorous::CATEGORY10.iter().cycle()) {
+            let style = RGBColor(colour.r, colour.g, colour.b).stroke_width(2);
+            let points = xs.iter().copied().zip(ys.iter().copied()).step_by(xs.len().div_ceil(MOST_POINTS));
+            let key = move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style);
+            chart.draw_series(LineSeries::new(points, style))?.label(name).legend(key);
+        }
+        let mut keys = chart.configure_series_labels();
+        keys.position(SeriesLabelPosition::UpperLeft).background_style(WHITE.mix(0.7)).label_font(FONT).draw()?;
         Ok(String::new())
     })
 }

@@ -28,6 +28,17 @@ pub enum Colours {
     Signed,
 }
 
+impl Colours {
+    pub(super) fn at(self, share: f64) -> [u8; 3] {
+        match self {
+            _ if share.is_nan() => NO_VALUE,
+            Self::Heat => colorous::INFERNO.eval_continuous(share).into_array(),
+            Self::Plain => colorous::VIRIDIS.eval_continuous(share).into_array(),
+            Self::Signed => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
+        }
+    }
+}
+
 pub struct Slice<'a> {
     pub grid: &'a Grid,
     /// The axis across the plane, and the plane's index along it.
@@ -73,15 +84,6 @@ impl Slice<'_> {
         if high - low > 1e-9 * high.abs() { low..high } else { low - 0.5..high + 0.5 }
     }
 
-    fn colour(&self, share: f64) -> [u8; 3] {
-        match self.colours {
-            _ if share.is_nan() => NO_VALUE,
-            Colours::Heat => colorous::INFERNO.eval_continuous(share).into_array(),
-            Colours::Plain => colorous::VIRIDIS.eval_continuous(share).into_array(),
-            Colours::Signed => colorous::RED_BLUE.eval_continuous(1.0 - share).into_array(),
-        }
-    }
-
     /// An SVG path, in pixels of the field, along every edge between solid and fluid.
     fn outline(&self) -> String {
         let ([width, height], mut path) = (self.size(), String::new());
@@ -102,8 +104,8 @@ impl Slice<'_> {
             (0..width * height).map(|n| (self.value)(self.cell(n % width, n / width))).collect();
         let range = self.range(&values);
         let pixels =
-            values.iter().map(|value| self.colour((value - range.start) / (range.end - range.start)));
-        let bar = (0..=255).rev().map(|level| self.colour(f64::from(level) / 255.0));
+            values.iter().map(|value| self.colours.at((value - range.start) / (range.end - range.start)));
+        let bar = (0..=255).rev().map(|level| self.colours.at(f64::from(level) / 255.0));
 
         let zoom = (LARGEST[0] / width as f64).min(LARGEST[1] / height as f64);
         let [wide, high] = [width, height].map(|cells| (cells as f64 * zoom).max(SMALLEST) as u32);
@@ -146,7 +148,7 @@ impl Slice<'_> {
 }
 
 /// Ticks are round numbers, with round-off that would show at zero. A narrow range needs many digits.
-fn tick_label(range: &Range<f64>) -> impl Fn(&f64) -> String + use<> {
+pub(super) fn tick_label(range: &Range<f64>) -> impl Fn(&f64) -> String + use<> {
     let decimals = (3.0 - (range.end - range.start).log10()).max(0.0) as usize;
     move |tick| {
         let tick: f64 = format!("{tick:.decimals$}").parse().unwrap_or(*tick);

@@ -158,8 +158,8 @@ impl<'a, 'f> Decoder<'a, 'f> {
             Kind::Choice(names) => self.choice(json, names).map(|index| Value::Text(names[index].into())),
             Kind::Array(shape, _) if self.is_abstract => self.stand_in(json, shape),
             Kind::Numbers(shape) if self.is_abstract && is_stand_in(&json) => self.stand_in(json, shape),
-            Kind::Numbers(shape) => self.array(json.unquoted(), shape).map(Value::Array),
-            Kind::Array(shape, _) => self.array(json, shape).map(Value::Array),
+            Kind::Numbers(shape) if self.is_abstract && holds(&json, is_stand_in) => self.traced(&json, shape),
+            Kind::Numbers(shape) | Kind::Array(shape, _) => self.array(json, shape).map(Value::Array),
             Kind::List(item) => self.list(json, |this, json| this.value(json, item)).map(Value::List),
             Kind::Object(fields) => self.object(json, fields),
             Kind::NameOr(name, _) if matches!(json, Json::Text(_)) => self.value(json, name),
@@ -218,10 +218,12 @@ impl<'a, 'f> Decoder<'a, 'f> {
         Some(text.into_owned())
     }
 
-    /// The position of the given name among `names`.
+    /// The position of the given name among `names`, in any letter case and with any of ` `, `-` and `_`.
     pub fn choice(&mut self, json: Json, names: &[&str]) -> Option<usize> {
         let text = self.text(json)?;
-        names.iter().position(|name| name.eq_ignore_ascii_case(text.trim())).or_else(|| {
+        let plain = |name: &str| name.trim().to_ascii_lowercase().replace(['-', '_'], " ");
+        let exact = names.iter().position(|name| *name == text);
+        exact.or_else(|| names.iter().position(|name| plain(name) == plain(excerpt(text.trim())))).or_else(|| {
             self.fault(
                 "literal_error",
                 format!("{:?} is not known; {}", excerpt(&text), suggestion(&text, names)),
@@ -240,6 +242,11 @@ pub(super) fn is_absent(members: &Members, name: &str) -> bool {
 
 fn is_stand_in(json: &Json) -> bool {
     matches!(json, Json::Object(members) if is_absent(members, "data"))
+}
+
+/// Whether any item of these nested lists passes `test`.
+pub(super) fn holds(json: &Json, test: fn(&Json) -> bool) -> bool {
+    matches!(json, Json::List(items) if items.iter().any(|item| test(item) || holds(item, test)))
 }
 
 /// Unlike `collect`, goes on after a failure, so that later items report their faults too.

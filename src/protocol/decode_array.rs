@@ -5,7 +5,7 @@ use std::io::Read;
 
 use base64::Engine;
 
-use super::decode::{Decoder, is_absent};
+use super::decode::{Decoder, holds, is_absent};
 use super::encode::BASE64;
 use super::fault::{excerpt, suggestion};
 use super::json::Members;
@@ -15,6 +15,7 @@ use crate::workers::Failure;
 const _: () = assert!(cfg!(target_endian = "little"), "f64 arrays are decoded in place");
 
 const MOST_AXES: usize = 32;
+const RAGGED: &str = "The array is ragged: its lists differ in length or depth";
 const UNDECODABLE: &str = "array_decode_error";
 
 /// Bytes that are aligned for f64, so that the usual dtype needs no second copy.
@@ -39,6 +40,9 @@ impl Decoder<'_, '_> {
     pub fn array(&mut self, json: Json, axes: &[Option<usize>]) -> Option<Array> {
         let array = match json {
             Json::Object(_) => self.array_object(json, axes)?,
+            json if !axes.is_empty() && holds(&json, |item| matches!(item, Json::Object(_))) => {
+                self.stacked(json, axes)?
+            }
             json => {
                 let block = self.block(json)?;
                 if block.has_null {
@@ -58,6 +62,31 @@ impl Decoder<'_, '_> {
         Some(array.broadcast(&shape))
     }
 
+    /// A list of smaller arrays. The Python client sends a list of NumPy scalars or rows this way.
+    fn stacked(&mut self, json: Json, axes: &[Option<usize>]) -> Option<Array> {
+        let rows = self.list(json, |this, row| this.array(row, &vec![None; axes.len() - 1]))?;
+        if rows.iter().any(|row| row.kind.shape != rows[0].kind.shape) {
+            return self.fault("value_error", RAGGED);
+        }
+        let kind = ArrayType::new(&[&[rows.len()], &rows[0].kind.shape[..]].concat(), Dtype::Float64);
+        self.check_axes(&kind.shape, axes, true)?;
+        self.check_size(&kind)?;
+        self.claim(8 * kind.elements())?;
+        Some(kind.with(rows.into_iter().flat_map(|row| row.values).collect()))
+    }
+
+    /// Stands for lists in which `abstract_eval` has hidden some numbers.
+    pub fn traced(&mut self, json: &Json, axes: &[Option<usize>]) -> Option<Value> {
+        let length = |json: &Json| match json {
+            Json::List(items) => items.len(),
+            _ => 1,
+        };
+        let shape = axes.iter().enumerate().map(|(n, axis)| axis.filter(|_| n > 0).unwrap_or(length(json)));
+        let kind = ArrayType::new(&shape.collect::<Vec<_>>(), Dtype::Float64);
+        self.check_axes(&kind.shape, axes, true)?;
+        Some(Value::Abstract(kind))
+    }
+
     /// The `{shape, dtype}` that stands for an array in `abstract_eval`.
     pub fn stand_in(&mut self, json: Json, axes: &[Option<usize>]) -> Option<Value> {
         let Json::Object(mut members) = json else {
@@ -70,6 +99,7 @@ impl Decoder<'_, '_> {
     }
 
     fn block(&mut self, json: Json) -> Option<Block> {
+        let json = json.unquoted();
         if let Some(number) = json.element() {
             return Some(Block { shape: Vec::new(), values: vec![number], has_null: json == Json::Null });
         }
@@ -77,9 +107,9 @@ impl Decoder<'_, '_> {
             return Some(block);
         }
         match first_non_number(&json) {
-            None => self.fault("value_error", "The array is ragged: its lists differ in length or depth"),
+            None => self.fault("value_error", RAGGED),
             Some(Json::Text(text)) => {
-                let message = format!("The array holds the string {:?}; write numbers bare", excerpt(text));
+                let message = format!("The array holds the string {:?}, which is not a number", excerpt(text));
                 self.fault("array_non_numeric", message)
             }
             Some(_) => self.fault("array_non_numeric", "The array holds an object; send the array whole"),

@@ -94,7 +94,7 @@ pub fn excerpt(text: &str) -> &str {
 }
 
 /// The end of a message about an unknown name: the nearest known name, or else all of them.
-pub(super) fn suggestion(unknown: &str, known: &[&str]) -> String {
+pub fn suggestion(unknown: &str, known: &[&str]) -> String {
     let unknown = excerpt(unknown).trim().to_lowercase();
     let scored = known.iter().map(|name| (strsim::jaro_winkler(&unknown, name), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

@@ -95,9 +95,11 @@ impl<'a> Json<'a> {
             Self::Text(text) => text.trim().parse().map_or(Self::Text(text), Self::Number),
             Self::List(items) => {
                 let mut block = Block { shape: vec![0], values: Vec::new(), has_null: false };
-                let items: Vec<_> = items.into_iter().map(Self::unquoted).collect();
-                let packed = items.iter().try_for_each(|item| block.push(item.clone()));
-                if packed.is_ok() { Self::Block(block) } else { Self::List(items) }
+                let mut items = items.into_iter().map(Self::unquoted);
+                match items.try_for_each(|item| block.push(item)) {
+                    Ok(()) => Self::Block(block),
+                    Err(misfit) => Self::List(block.into_rows().into_iter().chain([misfit]).chain(items).collect()),
+                }
             }
             other => other,
         }

@@ -2,7 +2,7 @@
 //!
 //! A body is parsed (`json`), checked against the Tesseract's [`Schema`] (`decode`, `decode_array`) and
 //! becomes a [`Request`]. That is prepared into a [`Call`] for a worker, whose [`Reply`] is written in the
-//! format that the client chose (`format`, `encode`).
+//! format that the client chose (`format`, `encode`). `simulation` keeps state between requests.
 
 mod array;
 mod call;
@@ -16,20 +16,23 @@ mod json;
 pub mod openapi;
 mod request;
 mod schema;
+mod simulation;
 mod value;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use array::{Array, ArrayType, Dtype};
 pub use call::{Call, Prepared};
 pub use decode::Intake;
 pub use encode::encode;
-pub use fault::{Fault, Rejection, excerpt};
+pub use fault::{Fault, Rejection, excerpt, suggestion};
 pub use folders::{Folders, RunId};
 pub use format::{Compression, Encoding, Format};
 pub use json::{Block, Json};
-pub use request::{Endpoint, Operation, Request};
+pub use request::{Endpoint, Operation, Request, parse_object};
 pub use schema::{Field, Kind, Presence, Schema};
+pub use simulation::{Ledger, Plan, Simulation, SimulationSchema, Simulator, StepError};
 pub use value::{FromValue, Value};
 
 use crate::error::Result;
@@ -46,6 +49,11 @@ pub trait Tesseract: Send + Sync {
     /// Makes every check that needs no solve. The inputs fit the schema, and its defaults are filled in.
     /// Memory beyond that of the inputs is claimed from `intake` first.
     fn prepare(&self, inputs: Value, intake: &mut Intake) -> Result<Box<dyn Model>, Failure>;
+
+    /// For physics that a client may also step through time itself.
+    fn simulator(&self) -> Option<Arc<dyn Simulator>> {
+        None
+    }
 }
 
 /// Flat C-order values by path, such as `chi` or `heat_sources.[0].power`.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Document, json};
 
 use super::schema::differentiable;
-use super::{Compression, Dtype, Encoding, Endpoint, Field, Kind, Presence, Schema, Value};
+use super::{Compression, Dtype, Encoding, Endpoint, Field, Kind, Presence, Schema, SimulationSchema, Value};
 
 pub fn reference(name: &str) -> Document {
     json!({"$ref": format!("#/components/schemas/{name}")})
@@ -16,11 +16,19 @@ pub fn component_names(endpoint: Endpoint) -> [String; 2] {
 }
 
 /// A document with every component of the protocol, and no paths yet.
-pub fn skeleton(schema: &Schema, encodings: &[Encoding]) -> Document {
+pub fn skeleton(schema: &Schema, simulation: Option<&SimulationSchema>, encodings: &[Encoding]) -> Document {
     let mut writer = Writer { components: array_components(), side: Side::Input };
     for endpoint in Endpoint::offered_by(schema) {
         let bodies = writer.bodies(schema, endpoint);
         writer.components.extend(component_names(endpoint).into_iter().zip(bodies));
+    }
+    if let Some(simulation) = simulation {
+        let inputs = [Field::new("inputs", Kind::Object(simulation.inputs.clone()), "What stays the same.")];
+        let fields: Vec<_> = simulation.fields.iter().cloned().map(Field::optional).collect();
+        writer.component("SimulationInputs", &inputs, Side::Input);
+        writer.component("SimulationMotion", &simulation.motion, Side::Input);
+        writer.component("SimulationExchange", &simulation.exchange, Side::Output);
+        writer.component("SimulationField", &fields, Side::Output);
     }
     json!({
         "openapi": "3.1.0",

@@ -2,7 +2,7 @@
 
 use super::decode::{Decoder, all};
 use super::json::{Members, standardise};
-use super::{ArrayType, Fault, Intake, Json, Leaves, Rejection, Schema, Tesseract, Value};
+use super::{ArrayType, Fault, Field, Intake, Json, Leaves, Rejection, Schema, Tesseract, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Endpoint {
@@ -75,11 +75,7 @@ impl Request {
         body: &[u8],
         intake: &mut Intake,
     ) -> Result<Self, Rejection> {
-        let invalid = |cause| Fault::at("json_invalid", "body", format!("The body is not JSON: {cause}"));
-        let body = standardise(body).map_err(invalid)?;
-        intake.reservation.grow(body.elements * size_of::<f64>())?;
-        let json = Json::parse(&body.text).map_err(invalid)?;
-        Self::decode(tesseract, endpoint, json, intake)
+        with_json(body, intake, |json, intake| Self::decode(tesseract, endpoint, json, intake))
     }
 
     pub fn decode(
@@ -92,6 +88,26 @@ impl Request {
         let request = decoder.request(tesseract, endpoint, body);
         decoder.finish(request)
     }
+}
+
+/// A body that is one object with these fields.
+pub fn parse_object(fields: &[Field], body: &[u8], intake: &mut Intake) -> Result<Value, Rejection> {
+    with_json(body, intake, |json, intake| {
+        let mut decoder = Decoder::new(intake, false);
+        let object = decoder.object(json, fields);
+        decoder.finish(object)
+    })
+}
+
+fn with_json<T>(
+    body: &[u8],
+    intake: &mut Intake,
+    decode: impl FnOnce(Json, &mut Intake) -> Result<T, Rejection>,
+) -> Result<T, Rejection> {
+    let invalid = |cause| Fault::at("json_invalid", "body", format!("The body is not JSON: {cause}"));
+    let body = standardise(body).map_err(invalid)?;
+    intake.reservation.grow(body.elements * size_of::<f64>())?;
+    decode(Json::parse(&body.text).map_err(invalid)?, intake)
 }
 
 impl Decoder<'_, '_> {

@@ -42,7 +42,7 @@ pub enum Kind {
     Integer,
     Boolean,
     Text,
-    /// One of these names, in any letter case.
+    /// One of these names, in any letter case, and with a space, `-` or `_` between words.
     Choice(&'static [&'static str]),
     /// The length of each axis, where it is fixed, and the element type.
     Array(Vec<Option<usize>>, Dtype),

@@ -1,5 +1,9 @@
 //! Inputs and outputs as a tree.
 
+use std::hash::Hash;
+
+use xxhash_rust::xxh3::Xxh3;
+
 use super::{Array, ArrayType};
 
 /// A number is an array of shape `[]`, so that any number can be differentiable.
@@ -97,6 +101,13 @@ impl Value {
             arrays.extend(child.array_type().map(|kind| (name, kind)));
         }
         arrays
+    }
+
+    /// Equal for equal values.
+    pub fn identity(&self) -> u128 {
+        let mut hasher = Xxh3::new();
+        self.hash(&mut hasher);
+        hasher.digest128()
     }
 
     /// The bytes that its arrays hold in memory.

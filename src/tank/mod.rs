@@ -1,3 +1,20 @@
-//! Transient flow in a tank, coupled both ways with rigid bodies.
+//! Transient flow in a box, coupled both ways with jointed rigid bodies.
+//!
+//! `water` is the flow solver, and `immersion` is the side of it that any engine meets. A `scene` adds the
+//! embedded engine's bodies and their `gait`, and `run` steps the two together.
 
+mod gait;
+mod immersion;
+mod relaxation;
+mod run;
+mod scene;
 pub mod water;
+
+pub use gait::{Aim, Gait};
+pub use immersion::{Basin, Exchange, Forecast, Immersion, Iteration, Outline};
+pub use relaxation::Rule;
+pub use run::{Moment, Reading, Run};
+pub use scene::{Coupling, Figure, Mass, Scene, Stage, moments, wetted};
+
+/// The name of a run's one stage in its progress, where a sweep is a step.
+pub const STAGE: &str = "steps";

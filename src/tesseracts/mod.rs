@@ -3,6 +3,7 @@
 mod duct;
 mod shapes;
 pub mod study;
+pub mod tank;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub fn root(defaults: &Defaults) -> Arc<dyn Tesseract> {
 
 /// Every Tesseract, the one at the root first.
 pub fn all(defaults: &Defaults) -> Vec<Arc<dyn Tesseract>> {
-    vec![root(defaults), Arc::new(study::Study::default())]
+    vec![root(defaults), Arc::new(study::Study::default()), Arc::new(tank::Tank::default())]
 }
 
 /// The names in a table, for a choice among them.

@@ -2,10 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
 
 use crate::error::{Error, Result, require};
-use crate::geometry::{Cylinder, Flaw, Mesh, Point, Shape, stl};
-use crate::protocol::{Field, FromValue, Kind, Value};
+use crate::geometry::{Body, Cylinder, Flaw, Mesh, Part, Point, Shape, stl};
+use crate::protocol::{ArrayType, Dtype, Field, FromValue, Kind, Value};
 
 /// Each unit's name and its length in metres.
 const UNITS: [(&str, f64); 5] = [("mm", 1e-3), ("cm", 1e-2), ("m", 1.0), ("um", 1e-6), ("in", 0.0254)];
@@ -19,12 +20,45 @@ pub fn shape() -> Kind {
     Kind::Tagged { name: "Shape", tag: "kind", variants }
 }
 
+/// A shape, or a mesh, which cannot be combined with others.
+pub fn part() -> Kind {
+    let variants = || {
+        let inverted = Field::new("inverted", Kind::Boolean, "Makes it a container: solid outside, open inside.");
+        let mesh = [stl_fields(), pose(), vec![inverted.default(Value::Boolean(false))]].concat();
+        [variants(), vec![("mesh", mesh)]].concat()
+    };
+    Kind::Tagged { name: "Part", tag: "kind", variants }
+}
+
+pub fn numbers(values: &[f64]) -> Value {
+    Value::Array(ArrayType::new(&[values.len()], Dtype::Float64).with(values.to_vec()))
+}
+
+pub fn pose() -> Vec<Field> {
+    vec![
+        Field::new("position", vector(), "Where its origin is.").default(numbers(&[0.0; 3])),
+        Field::new("orientation", Kind::Numbers(vec![Some(4)]), "A quaternion: w, x, y, z.")
+            .default(numbers(&[1.0, 0.0, 0.0, 0.0])),
+    ]
+}
+
+/// From w, x, y and z, of any length but zero.
+pub fn rotation([w, x, y, z]: [f64; 4]) -> Option<UnitQuaternion<f64>> {
+    UnitQuaternion::try_new(Quaternion::new(w, x, y, z), 1e-100)
+}
+
 #[rustfmt::skip]
 fn variants() -> Vec<(&'static str, Vec<Field>)> {
     let point = |name, about| Field::new(name, vector(), about);
     let number = |name, about| Field::new(name, Kind::Number, about);
     let operands = |about| vec![Field::new("operands", Kind::List(Box::new(shape())), about)];
     let refused = |name, kind| Field::new(name, kind, "Refused: use a halfspace or a box.").optional();
+    let rod = |half_length| vec![
+        point("center", "The middle of its axis."),
+        point("axis", "Its direction."),
+        number("radius", "Above zero."),
+        number("half_length", half_length),
+    ];
     vec![
         ("box", vec![point("min_corner", "The lowest x, y and z."), point("max_corner", "The highest.")]),
         ("sphere", vec![point("center", "Its middle."), number("radius", "Above zero.")]),
@@ -36,6 +70,10 @@ fn variants() -> Vec<(&'static str, Vec<Field>)> {
             number("inner", "The radius of its bore.").default(0.0),
             number("half_length", "From the middle to either end; endless if left out.").optional(),
         ]),
+        ("capsule", rod("From the middle to the centre of either cap.")),
+        ("cone", rod("From the middle to its base, and along the axis to its tip.")),
+        ("ellipsoid", vec![point("center", "Its middle."), point("radii", "Along x, y and z.")]),
+        ("placed", [vec![Field::new("operand", shape(), "This, turned about the origin and then moved.")], pose()].concat()),
         ("and", operands("It is what lies in all of these.")),
         ("or", operands("It is what lies in any of these.")),
         ("not", vec![Field::new("operand", shape(), "It is what lies outside this.")]),
@@ -124,6 +162,12 @@ impl<'a> Input<'a> {
                 inner: self.at("inner").known()?,
                 half_length: self.at("half_length").known::<Option<f64>>()?.unwrap_or(f64::INFINITY),
             }),
+            kind @ ("capsule" | "cone") => {
+                let rod = if kind == "cone" { Shape::cone } else { Shape::capsule };
+                rod(point("center")?, point("axis")?, self.at("radius").known()?, self.at("half_length").known()?)
+            }
+            "ellipsoid" => Shape::ellipsoid(point("center")?, point("radii")?),
+            "placed" => Ok(self.at("operand").shape()?.placed(self.pose()?)),
             "and" | "or" if self.at("operands").items().is_empty() => Err(Flaw("it has no operands".into())),
             "and" => Ok(Shape::And(self.at("operands").shapes()?)),
             "or" => Ok(Shape::Or(self.at("operands").shapes()?)),
@@ -138,6 +182,25 @@ impl<'a> Input<'a> {
             )),
         };
         shape.map_err(|flaw| self.refused("invalid_shape", flaw))
+    }
+
+    pub fn pose(&self) -> Result<Isometry3<f64>> {
+        let orientation = self.at("orientation");
+        let zero = || orientation.refused("invalid_orientation", "the quaternion is zero; no turn is [1, 0, 0, 0]");
+        let rotation = rotation(orientation.known()?).ok_or_else(zero)?;
+        Ok(Isometry3::from_parts(self.at("position").point()?.into(), rotation))
+    }
+
+    pub fn parts(&self) -> Result<Vec<Part>> {
+        let part = |item: &Self| match item.value.get::<String>("kind").as_str() {
+            "mesh" => {
+                let pose = item.pose()?;
+                let mesh = item.mesh()?.mapped(|corner| pose.rotation * corner + pose.translation.vector);
+                Ok(Part { body: Body::Mesh(mesh), inverted: item.value.get("inverted") })
+            }
+            _ => item.shape().map(Part::from),
+        };
+        self.items().iter().map(part).collect()
     }
 
     /// In metres.

@@ -5,6 +5,7 @@
 mod budget;
 mod flight;
 mod metrics;
+mod resident;
 mod schedule;
 mod worker;
 
@@ -18,6 +19,7 @@ use bytesize::ByteSize;
 pub use budget::{Budget, Reservation};
 pub use flight::{Finished, Ticket};
 pub use metrics::seconds_histogram;
+pub use resident::Resident;
 pub use schedule::WorkerStatus;
 
 use crate::backend::Device;
@@ -160,6 +162,12 @@ impl<W: Work> Pool<W> {
         drop(flights);
         shared.dispatch();
         Ok(Ticket::new(interest, shared.settings.time_limit))
+    }
+
+    /// The device and the number of threads for a [`Resident`], chosen as they are for queued work.
+    pub fn outfit(&self, demand: &Demand) -> std::result::Result<(Device, usize), Failure> {
+        let placement = self.0.place(demand)?;
+        Ok(self.0.schedule.lock().unwrap().outfit(placement))
     }
 
     pub fn settings(&self) -> &Settings {

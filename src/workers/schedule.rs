@@ -118,6 +118,9 @@ pub(super) struct Schedule<J> {
     free_memory: [usize; 2],
     /// The memory of the smallest GPU, so that a grant does not depend on which one is free.
     gpu_memory: Option<usize>,
+    /// Handles to the GPUs, for residents.
+    gpus: Vec<Device>,
+    threads: usize,
 }
 
 impl<J> Schedule<J> {
@@ -131,11 +134,12 @@ impl<J> Schedule<J> {
 
         let gpu_memory = gpus.iter().filter_map(Device::memory).min();
         let (count, host_threads) = (gpus.len(), (settings.threads / gpus.len().max(1)).max(1));
+        let handles = gpus.iter().map(Device::shared).collect();
         lanes.push(Lane::new(gpus, host_threads * count, host_threads));
 
         let light = settings.solve_memory / 8;
         let memory = [light, settings.solve_memory - light];
-        Self { queue: VecDeque::new(), lanes, memory, free_memory: memory, gpu_memory }
+        Self { queue: VecDeque::new(), lanes, memory, free_memory: memory, gpu_memory, gpus: handles, threads: settings.threads }
     }
 
     /// Fails with the most bytes that one solve can have, if the demand is for more.
@@ -158,6 +162,15 @@ impl<J> Schedule<J> {
         };
         let account = if charge <= self.memory[LIGHT] / 2 { LIGHT } else { HEAVY };
         Ok(Placement { lane, grant, account, charge })
+    }
+
+    /// A handle to a device of the placement's lane, and the most threads that a job gets there.
+    pub fn outfit(&self, placement: Placement) -> (Device, usize) {
+        let threads = self.lanes[placement.lane].most_threads.min(self.threads);
+        if placement.lane != GPU_LANE {
+            return (Device::cpu(0), threads);
+        }
+        (self.gpus[fastrand::usize(..self.gpus.len())].shared(), threads)
     }
 
     pub fn enqueue(&mut self, job: J, demand: Demand, placement: Placement) {
@@ -220,6 +233,10 @@ impl<J> Schedule<J> {
     }
 
     pub fn give_back(&mut self, worker: Worker, Lease { placement, threads, slot }: Lease) {
+        if placement.lane == GPU_LANE {
+            // It may have been rebuilt.
+            self.gpus[slot] = worker.device.shared();
+        }
         let lane = &mut self.lanes[placement.lane];
         lane.free_threads += threads;
         self.free_memory[placement.account] += placement.charge;

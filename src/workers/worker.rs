@@ -28,10 +28,13 @@ impl Worker {
         {
             return Ok(threads.clone());
         }
-        let threads = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "solver".into()).build();
-        let threads = threads.map_err(|error| Error::Device(format!("cannot start threads: {error}")))?;
-        Ok(self.threads.insert(Arc::new(threads)).clone())
+        Ok(self.threads.insert(Arc::new(start_threads(count)?)).clone())
     }
+}
+
+pub(super) fn start_threads(count: usize) -> Result<ThreadPool> {
+    let threads = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "solver".into()).build();
+    threads.map_err(|error| Error::Device(format!("cannot start threads: {error}")))
 }
 
 pub(super) fn spawn<W: Work>(pool: Arc<Shared<W>>, mut assignment: Assignment<Job<W>>) {
@@ -65,7 +68,7 @@ fn run<W: Work>(pool: &Shared<W>, job: &Job<W>, device: &mut Device, memory: usi
 }
 
 /// A lost GPU can surface as a panic, and any panic may leave cached operators half written.
-fn contain_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn contain_panic<T>(action: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| {
         Err(Error::Device("the solver panicked; the server's log has the details".into()))
     })

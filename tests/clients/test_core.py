@@ -70,3 +70,9 @@ def test_a_large_refused_upload_still_gets_its_reason(serve):
     large = block(chi=np.zeros((128, 128, 128)))
     with pytest.raises(RuntimeError, match="--max-body"):
         Tesseract.from_url(serve("--max-body=1MB")).apply(large)
+
+
+def test_a_list_of_numpy_scalars_or_rows_is_an_array(client):
+    expected = client.apply(block())["pressure_drop"]
+    velocity = [np.float64(0), np.array(0.02), np.int32(0)]
+    assert client.apply(block(inlet_velocity=velocity, chi=list(block()["chi"])))["pressure_drop"] == expected

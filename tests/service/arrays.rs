@@ -59,6 +59,8 @@ fn lists_and_buffers_are_taken_in_all_their_forms() {
     for (chi, expected) in [
         (json!([true, false, 0.1]), vec![1.0, 0.0, 0.1]),
         (json!([]), vec![]),
+        (json!([1, "2", " 3e-1"]), vec![1.0, 2.0, 0.3]),
+        (json!([array(&[], "float64", "json", 1.5), 2, array(&[], "uint8", "base64", "Aw==")]), vec![1.5, 2.0, 3.0]),
         (array(&[4], "int8", "json", json!([[1, 2], [3, 4.0]])), vec![1.0, 2.0, 3.0, 4.0]),
         (array(&[1], "float32", "json", 0.1), vec![f64::from(0.1f32)]),
         (array(&[6], "uint8", "base64", "AQID\r\nBAUG\n"), vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]),
@@ -80,7 +82,7 @@ fn bad_arrays_are_refused_by_name() {
     for (chi, kind) in [
         (json!([[1], [2, 3]]), "value_error"),
         (json!([1, [2]]), "value_error"),
-        (json!([1, "2"]), "array_non_numeric"),
+        (json!([1, "two"]), "array_non_numeric"),
         (json!([1, null]), "array_non_numeric"),
         (json!(1), "array_dimensionality_mismatch"),
         (json!([[1]]), "array_dimensionality_mismatch"),

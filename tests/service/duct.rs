@@ -137,7 +137,7 @@ fn the_documents_in_api_are_current() {
         let name = tesseract.schema().name;
         let stored =
             std::fs::read(format!("{}/api/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap_or_default();
-        let current = plenum::http::document(tesseract.schema(), &Folders::default());
+        let current = plenum::http::document(&*tesseract, &Folders::default());
         let is_current = serde_json::from_slice::<Value>(&stored).is_ok_and(|stored| stored == current);
         assert!(is_current, "run: cargo run -- openapi-schema --tesseract {name} > api/{name}.json");
     }

@@ -36,6 +36,7 @@ impl Default for Setup {
                 request_memory: 64 * MB,
                 result_memory: 8 * MB,
                 result_lifetime: PATIENCE,
+                simulation_lifetime: PATIENCE,
                 stall_timeout: PATIENCE,
                 drain_delay: Duration::ZERO,
                 drain_timeout: PATIENCE,

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Error, Result, npy, run};
+use super::file::output_folder;
+use super::{Result, npy, run};
 use crate::pictures::vti;
 use crate::protocol::{Array, Json, Operation, Request, Value};
 use file::StudyFile;
@@ -54,7 +55,6 @@ impl Study {
         }
         let (local, inputs) = self.file.open(changes)?;
         let name = self.file.path.file_stem().unwrap_or_default().to_string_lossy();
-        let folder = self.output.unwrap_or_else(|| format!("{name}.out").into());
         let asking_for = |fields: &[&str], error_bar: bool| {
             let mut inputs = inputs.clone();
             let fields = Value::List(fields.iter().map(|&field| Value::Text(field.into())).collect());
@@ -87,8 +87,7 @@ impl Study {
             }
         }
 
-        std::fs::create_dir_all(&folder)
-            .map_err(|error| Error::Usage(format!("cannot write to {}: {error}", folder.display())))?;
+        let folder = output_folder(self.output, &self.file.path)?;
         let arrays: Vec<_> = fields.iter().map(|(name, array)| (*name, &array.values[..])).collect();
         let report =
             Report { title: &name, summary: &summary, reply: &reply, progress: &progress, fields: &arrays };

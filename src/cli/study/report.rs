@@ -1,8 +1,9 @@
 //! A study as one HTML page that needs no other file.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
 use super::summary::Summary;
+use crate::cli::page;
 use crate::geometry::rounded;
 use crate::monitor::Progress;
 use crate::pictures::{self, Colours, Slice};
@@ -138,43 +139,27 @@ impl Report<'_> {
         let residuals: Vec<_> =
             progress.residuals.iter().map(|&(sweeps, residual)| [sweeps as f64, residual]).collect();
         let most_heat = summary.heat.iter().map(|(_, heat)| heat.abs()).fold(0.0, f64::max);
-        let page = html! { (DOCTYPE) html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) }
-                style { (PreEscaped(include_str!("report.css"))) }
-            }
-            body {
-                h1 { (title) }
-                div.tables { (table(&summary.results)) (table(&summary.conditions)) }
-                @if !reply.warnings.is_empty() {
-                    h2 { "Warnings" }
-                    ul.warnings { @for warning in &reply.warnings { li { (warning) } } }
-                }
-                (self.pictures())
-                h2 { "Where the heat goes" }
-                table { @for &(label, heat) in &summary.heat { tr {
-                    th { (label) }
-                    td { (summary.units.after(rounded(heat), "W")) }
-                    td { meter value=(heat.abs()) max=(most_heat) {} }
-                }}}
-                h2 { "Convergence" }
-                @if !residuals.is_empty() { figure {
-                    (PreEscaped(pictures::history(&residuals, ["passes over the grid", "relative residual"])))
-                    figcaption { "Every solve in turn: any coarser grids and trial speeds, then the answer." }
-                }}
-                table { @for (name, _, about, _) in DIAGNOSTICS { tr {
-                    th { code { (name) } }
-                    td { (rounded(reply.body.get(&format!("diagnostics.{name}")))) }
-                    td { (about) }
-                }}}
-                footer {
-                    "plenum " (env!("CARGO_PKG_VERSION"))
-                    ": steady laminar flow with constant properties, and no buoyancy or radiation."
-                }
-            }
-        }};
-        page.into_string()
+        let content = html! {
+            div.tables { (table(&summary.results)) (table(&summary.conditions)) }
+            (page::warnings(&reply.warnings))
+            (self.pictures())
+            h2 { "Where the heat goes" }
+            table { @for &(label, heat) in &summary.heat { tr {
+                th { (label) }
+                td { (summary.units.after(rounded(heat), "W")) }
+                td { meter value=(heat.abs()) max=(most_heat) {} }
+            }}}
+            h2 { "Convergence" }
+            @if !residuals.is_empty() { figure {
+                (PreEscaped(pictures::history(&residuals, ["passes over the grid", "relative residual"])))
+                figcaption { "Every solve in turn: any coarser grids and trial speeds, then the answer." }
+            }}
+            table { @for (name, _, about, _) in DIAGNOSTICS { tr {
+                th { code { (name) } }
+                td { (rounded(reply.body.get(&format!("diagnostics.{name}")))) }
+                td { (about) }
+            }}}
+        };
+        page::page(title, content, "steady laminar flow with constant properties, and no buoyancy or radiation.")
     }
 }

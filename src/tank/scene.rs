@@ -1,0 +1,174 @@
+//! A scene: bodies, the water that they are in, and how the two are coupled.
+
+use std::f64::consts::PI;
+
+use super::gait::Aim;
+use super::immersion::{Basin, Iteration, Outline};
+use super::water::Setup;
+use crate::error::{Error, Result, require};
+use crate::geometry::{Body, Moments, Part, Point, Shape, rounded};
+use crate::rigid::{Engine, Inertia, Joint, JointKind, Link, Pose, Spatial, State, World};
+
+/// The longest substep that is chosen, in seconds.
+const LONGEST_SUBSTEP: f64 = 1.0 / 240.0;
+
+/// A body as a scene gives it.
+#[derive(Debug, Clone)]
+pub struct Figure {
+    pub name: String,
+    /// In its own frame.
+    pub parts: Vec<Part>,
+    /// These have mass and make contact, but the water does not see them.
+    pub hidden_parts: Vec<Part>,
+    pub mass: Mass,
+    /// In place of those of its parts at an even density.
+    pub centre: Option<Point>,
+    pub inertia: Option<nalgebra::Matrix3<f64>>,
+    pub pose: Pose,
+    pub twist: Spatial,
+    pub joint: Joint,
+    pub aim: Aim,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mass {
+    Density(f64),
+    Total(f64),
+}
+
+/// Planes act on contacts only.
+pub fn wetted(parts: &[Part]) -> Vec<Part> {
+    parts.iter().filter(|part| !matches!(part.body, Body::Shape(Shape::Halfspace { .. }))).cloned().collect()
+}
+
+pub fn moments(parts: &[Part]) -> Option<Moments> {
+    let bodies = parts.iter().map(|part| (!part.inverted).then_some(&part.body));
+    Moments::of(&bodies.collect::<Option<Vec<_>>>()?)
+}
+
+impl Figure {
+    /// Free and at rest, with its frame at `position`.
+    pub fn new(name: &str, shape: Shape, density: f64, position: Point) -> Self {
+        Self {
+            name: name.into(),
+            parts: vec![shape.into()],
+            hidden_parts: Vec::new(),
+            mass: Mass::Density(density),
+            centre: None,
+            inertia: None,
+            pose: position.into(),
+            twist: Spatial::zeros(),
+            joint: Joint::new(JointKind::Free),
+            aim: Aim::default(),
+        }
+    }
+
+    /// As the engine and the water each know it.
+    fn split(&self) -> (Link, Outline) {
+        let (seen, all) = (wetted(&self.parts), [&self.parts[..], &self.hidden_parts].concat());
+        let displaced = moments(&seen);
+        let own = if self.hidden_parts.is_empty() { displaced } else { moments(&wetted(&all)) };
+        let Moments { volume, centroid, inertia } = own.unwrap_or_default();
+        let mass = match self.mass {
+            Mass::Density(density) => density * volume,
+            Mass::Total(mass) => mass,
+        };
+        let tensor = self.inertia.unwrap_or(inertia * own.map_or(0.0, |_| mass / volume));
+        let (name, centre) = (self.name.clone(), self.centre.unwrap_or(centroid));
+        let Self { pose, twist, joint, .. } = *self;
+        let link = Link { name: name.clone(), inertia: Inertia { mass, centre, tensor }, pose, twist, joint, parts: all };
+        (link, Outline { name, parts: seen, moments: displaced, centre })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Coupling {
+    /// The bodies' mobility goes into the water's solves.
+    Implicit,
+    /// The bodies move under the last step's wrenches. It is unstable for light ones.
+    Weak,
+    /// Each step is repeated until the wrenches agree.
+    Iterated,
+}
+
+#[derive(Clone)]
+pub struct Scene {
+    /// Without solids.
+    pub setup: Setup,
+    pub figures: Vec<Figure>,
+    pub obstacles: Vec<Part>,
+    pub is_dry: bool,
+    /// None turns contacts off.
+    pub friction: Option<f64>,
+    /// Of the bodies, in each step of the water.
+    pub substeps: Option<usize>,
+    pub coupling: Coupling,
+    pub iteration: Iteration,
+    pub most_passes: Option<usize>,
+}
+
+/// A scene that has passed every check that needs no step.
+pub struct Stage {
+    pub(super) engine: Engine,
+    pub(super) start: State,
+    pub(super) aims: Vec<Aim>,
+    pub basin: Basin,
+    pub is_dry: bool,
+    pub(super) substeps: usize,
+    pub(super) coupling: Coupling,
+    pub(super) most_passes: usize,
+}
+
+impl Scene {
+    /// With the accurate choices.
+    pub fn new(setup: Setup, figures: Vec<Figure>) -> Self {
+        Self {
+            setup,
+            figures,
+            obstacles: Vec::new(),
+            is_dry: false,
+            friction: Some(0.5),
+            substeps: None,
+            coupling: Coupling::Implicit,
+            iteration: Iteration::default(),
+            most_passes: None,
+        }
+    }
+
+    pub fn stage(self) -> Result<Stage> {
+        let Self { setup, figures, obstacles, is_dry, friction, coupling, iteration, .. } = self;
+        setup.check()?;
+        let time_step = setup.time_step;
+        let substeps = self.substeps.unwrap_or(((time_step / LONGEST_SUBSTEP - 1e-6).ceil() as usize).max(4));
+        require(substeps <= 10_000, "step_too_large", "time_step", || {
+            format!("a step of {} s would take {substeps} substeps; shorten it", rounded(time_step))
+        })?;
+        figures.iter().try_for_each(|figure| check_aim(figure, time_step))?;
+
+        let (links, outlines) = figures.iter().map(Figure::split).unzip();
+        let world = World { gravity: setup.gravity, obstacles, friction };
+        let (engine, start) = Engine::new(links, &world)?;
+        let basin = Basin { setup, obstacles: wetted(&world.obstacles), outlines, iteration };
+        let most_passes = self.most_passes.unwrap_or(if coupling == Coupling::Iterated { 50 } else { 4 });
+        let aims = figures.iter().map(|figure| figure.aim).collect();
+        Ok(Stage { engine, start, aims, basin, is_dry, substeps, coupling, most_passes })
+    }
+}
+
+fn check_aim(figure: &Figure, time_step: f64) -> Result<()> {
+    let (name, Aim { steady, gait }) = (&figure.name, figure.aim);
+    require(gait.is_none() || figure.joint.servo.is_some_and(|servo| servo.kp > 0.0), "invalid_joint", "gaits", || {
+        format!("body {name:?} is in a gait, so its joint needs a servo with kp above zero")
+    })?;
+    let spin = if figure.joint.kind == JointKind::Hinge { steady.speed.abs() } else { 0.0 };
+    let turn = time_step * spin.max(gait.map_or(0.0, |(gait, _)| 2.0 * PI * gait.frequency));
+    if turn > PI / 2.0 {
+        let message = format!(
+            "the servo of body {name:?} would go through {} of a cycle in one step; make time_step at most {} s",
+            rounded(turn / (2.0 * PI)),
+            rounded(time_step * 0.3 / turn),
+        );
+        return Err(Error::refused("step_too_large", "time_step", message));
+    }
+    Ok(())
+}

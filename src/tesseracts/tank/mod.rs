@@ -1,0 +1,113 @@
+//! The Tesseract under `/tank`: water and jointed bodies over time. It has no derivatives.
+//!
+//! The inputs (`schema`) are read by `basin` and `bodies` into a scene, whose run is recorded by `outputs`
+//! and `fields` and judged in `warnings`. `simulation` offers the same water to an outside engine.
+
+mod basin;
+mod bodies;
+mod fields;
+mod outputs;
+mod schema;
+mod simulation;
+mod warnings;
+
+pub use basin::{grid, setup};
+pub use bodies::names as body_names;
+pub use fields::Plane;
+pub use outputs::{DIAGNOSTICS, READINGS};
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::flow::Context;
+use crate::protocol::{Intake, Model, Reply, Schema, Simulator, Tesseract, Value};
+use crate::tank::{Run, STAGE, Scene, Stage};
+use crate::tesseracts::shapes::Input;
+use crate::workers::{Demand, Failure};
+use outputs::{Outputs, Record};
+use simulation::TankSimulator;
+use warnings::Warnings;
+
+pub struct Tank {
+    schema: Schema,
+    simulator: Arc<TankSimulator>,
+}
+
+impl Default for Tank {
+    fn default() -> Self {
+        Self { schema: schema::schema(), simulator: Arc::default() }
+    }
+}
+
+fn scene(inputs: &Value) -> Result<Scene> {
+    let input = |name| Input::new(inputs, name);
+    let (coupling, iteration) = basin::coupling(inputs)?;
+    Ok(Scene {
+        setup: basin::setup(inputs)?,
+        figures: bodies::figures(inputs)?,
+        obstacles: input("obstacles").parts()?,
+        is_dry: inputs.get("dry"),
+        friction: Some(input("friction").not_negative()?).filter(|_| inputs.get("contacts")),
+        substeps: input("substeps").count(1, 10_000)?,
+        coupling,
+        iteration,
+        most_passes: input("coupling").at("passes").count(1, 1000)?,
+    })
+}
+
+impl Tesseract for Tank {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn output_types(&self, inputs: &Value) -> Result<Value> {
+        Ok(Outputs::of(inputs)?.tree(None))
+    }
+
+    fn prepare(&self, inputs: Value, intake: &mut Intake) -> Result<Box<dyn Model>, Failure> {
+        let outputs = Outputs::of(&inputs)?;
+        // Contacts sample each mesh now, and the water does when it starts.
+        let meshes = basin::mesh_bytes(&inputs);
+        intake.claim_grid(if inputs.get("dry") { [1; 3] } else { outputs.grid.shape }, meshes)?;
+        let stage = scene(&inputs)?.stage()?;
+        Ok(Box::new(TankModel { stage, outputs, meshes, identity: inputs.identity() }))
+    }
+
+    fn simulator(&self) -> Option<Arc<dyn Simulator>> {
+        Some(self.simulator.clone())
+    }
+}
+
+struct TankModel {
+    stage: Stage,
+    outputs: Outputs,
+    /// Their bytes.
+    meshes: usize,
+    identity: u128,
+}
+
+impl Model for TankModel {
+    fn demand(&self) -> Demand {
+        let setup = &self.stage.basin.setup;
+        let (shape, water) = if self.stage.is_dry { ([1; 3], 0) } else { (setup.grid.shape, setup.bytes()) };
+        let bytes = water.saturating_add(self.outputs.bytes()).saturating_add(self.meshes);
+        Demand { shape, solution: self.identity, memory: bytes..=bytes }
+    }
+
+    fn apply(&self, context: &mut Context) -> Result<Reply> {
+        let (basin, monitor, steps) = (&self.stage.basin, context.monitor, self.outputs.steps);
+        let mut warnings = if self.stage.is_dry { Warnings::default() } else { Warnings::new(basin) };
+        let (mut run, mut record) = (Run::new(&self.stage, context.device)?, Record::default());
+        monitor.begin_stage(STAGE);
+        for step in 1..=steps {
+            monitor.check()?;
+            let moment = run.step()?;
+            self.outputs.add(&mut record, step, &moment, &mut run)?;
+            warnings.watch(basin, &moment);
+            monitor.count_sweeps(1);
+            let residual = moment.diagnostics.map_or(0.0, |diagnostics| diagnostics.pressure_residual);
+            monitor.report(residual, step as f64 / steps as f64);
+        }
+        Ok(Reply { body: self.outputs.tree(Some(record)), warnings: warnings.sentences() })
+    }
+}
