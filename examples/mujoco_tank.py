@@ -30,7 +30,10 @@ MOST_PASSES = 50
 
 def shape(model: mujoco.MjModel, geom: int) -> Json:
     """A geom in plenum's words, in its body's frame."""
-    size, kind = model.geom_size[geom], mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
+    size, kind = (
+        model.geom_size[geom],
+        mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower(),
+    )
     pose = {"position": model.geom_pos[geom].tolist(), "orientation": model.geom_quat[geom].tolist()}
     if kind == "mesh":
         mesh = model.geom_dataid[geom]
@@ -89,17 +92,24 @@ class Tank:
         # The water's force and torque on each of the bodies, to be applied in the next step.
         self.wrenches = np.zeros((len(wet), 6))
         bodies = [
-            {"name": model.body(body).name or f"#{body}", "shapes": found, "center_of_mass": model.body_ipos[body].tolist()}
+            {
+                "name": model.body(body).name or f"#{body}",
+                "shapes": found,
+                "center_of_mass": model.body_ipos[body].tolist(),
+            }
             for body, found in wet.items()
         ]
         own = {"bodies": bodies, "obstacles": shapes(model, 0), "gravity": model.opt.gravity.tolist()}
-        self.path += "/" + self.call("POST", "", {"inputs": inputs | own | {"time_step": self.time_step}})["id"]
+        self.path += (
+            "/" + self.call("POST", "", {"inputs": inputs | own | {"time_step": self.time_step}})["id"]
+        )
 
     def call(self, method: str, route: str, body: Json | None = None) -> Json:
         """Every request may be repeated, so a connection that was dropped while idle is tried again."""
+        payload = json.dumps(body).encode() if body else None
         for is_last in (False, True):
             try:
-                self.connection.request(method, self.path + route, body and json.dumps(body).encode(), self.headers)
+                self.connection.request(method, self.path + route, payload, self.headers)
                 reply = self.connection.getresponse()
                 break
             except ConnectionError:
@@ -122,9 +132,13 @@ class Tank:
         matrix.flat[:: model.nv + 1] += dt * model.dof_damping + dt**2 * model.jnt_stiffness[model.dof_jntid]
         if model.nu:
             moments = np.empty((model.nu, model.nv))
-            mujoco.mju_sparse2dense(moments, data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
+            mujoco.mju_sparse2dense(
+                moments, data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind
+            )
             low, high = model.actuator_forcerange.T
-            is_free = (model.actuator_forcelimited == 0) | ((low < data.actuator_force) & (data.actuator_force < high))
+            is_free = (model.actuator_forcelimited == 0) | (
+                (low < data.actuator_force) & (data.actuator_force < high)
+            )
             gains = np.maximum(-model.actuator_biasprm[:, 1:3] @ [dt**2, dt], 0) * is_free
             matrix += moments.T * gains @ moments
         if data.nefc:

@@ -48,7 +48,8 @@ impl<'p> InputsFile<'p> {
             Json::List(items) => items.iter_mut().try_for_each(|item| self.embed_files(item)),
             Json::Object(members) => members.iter_mut().try_for_each(|member| {
                 if let ("file", Json::Text(name)) = (&*member.0, &member.1) {
-                    *member = ("base64".into(), Json::Text(STANDARD.encode(read(&self.beside(name))?).into()));
+                    *member =
+                        ("base64".into(), Json::Text(STANDARD.encode(read(&self.beside(name))?).into()));
                 }
                 self.embed_files(&mut member.1)
             }),

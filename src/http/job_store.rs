@@ -183,7 +183,10 @@ impl JobStore {
 
     pub fn collect(&self, id: &str) -> Outcome {
         match &mut self.jobs.lock().unwrap().get_mut(id).ok_or_else(unknown)?.stage {
-            Stage::Active(_) => Err(ApiError { is_passing: true, ..ApiError::new(StatusCode::CONFLICT, "the job has not finished") }),
+            Stage::Active(_) => Err(ApiError {
+                is_passing: true,
+                ..ApiError::new(StatusCode::CONFLICT, "the job has not finished")
+            }),
             Stage::Ended(ended) => {
                 ended.is_collected = true;
                 ended.outcome.clone()

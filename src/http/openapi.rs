@@ -39,7 +39,8 @@ const SIMULATION_ERRORS: [(&str, &str); 3] = [
 
 /// Its paths carry no prefix, because the Python client adds the one in its URL.
 pub fn document(tesseract: &dyn Tesseract, folders: &Folders) -> Value {
-    let (schema, simulator, encodings) = (tesseract.schema(), tesseract.simulator(), Encoding::available(folders));
+    let (schema, simulator, encodings) =
+        (tesseract.schema(), tesseract.simulator(), Encoding::available(folders));
     let simulation = simulator.as_deref().map(|simulator| simulator.schema());
     let mut document = skeleton(schema, simulation, encodings);
     document["servers"] = json!([{"url": "."}]);
@@ -52,7 +53,9 @@ pub fn document(tesseract: &dyn Tesseract, folders: &Folders) -> Value {
     for (name, fixed) in fixed.into_iter().flatten().flat_map(|components| components.schemas) {
         components["schemas"][name] = json!(fixed);
     }
-    for (status, description) in ERRORS.into_iter().chain(simulation.into_iter().flat_map(|_| SIMULATION_ERRORS)) {
+    for (status, description) in
+        ERRORS.into_iter().chain(simulation.into_iter().flat_map(|_| SIMULATION_ERRORS))
+    {
         let detail = match status {
             "406" => json!({"type": "object"}),
             "422" => json!({"type": "array", "items": reference("Fault")}),

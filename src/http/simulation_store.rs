@@ -74,7 +74,8 @@ impl SimulationStore {
         let Claim { cells, bytes, threads, origin } = claim;
         let mut register = self.register.lock().unwrap();
         let key = |origin: &Option<(String, u128)>| origin.as_ref().map(|origin| origin.0.clone());
-        let twin = register.held.iter().find(|(_, held)| origin.is_some() && key(&held.origin) == key(&origin));
+        let twin =
+            register.held.iter().find(|(_, held)| origin.is_some() && key(&held.origin) == key(&origin));
         match twin {
             Some((id, held)) if held.origin == origin => return Ok((id.clone(), held.clone())),
             Some(_) => {

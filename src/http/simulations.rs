@@ -172,7 +172,8 @@ async fn field(
     mut wanted: Wanted,
 ) -> Result<Response, ApiError> {
     let fields = &simulator.schema().fields;
-    let Some(name) = fields.iter().map(|field| field.name).find(|known| known.eq_ignore_ascii_case(&name)) else {
+    let Some(name) = fields.iter().map(|field| field.name).find(|known| known.eq_ignore_ascii_case(&name))
+    else {
         let names: Vec<_> = fields.iter().map(|field| field.name).collect();
         let message = format!("There is no such field; {}", protocol::suggestion(&name, &names));
         return Err(Fault::at("literal_error", "path.name", message).into());

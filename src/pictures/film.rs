@@ -23,7 +23,8 @@ impl Film<'_> {
     /// The values at the two ends of the colour bar. A few extreme cells do not set them.
     pub fn range(&self) -> [f64; 2] {
         let stride = (self.values.len() / 500_000) | 1;
-        let mut sizes: Vec<_> = self.values.iter().step_by(stride).map(|v| v.abs()).filter(|v| *v > 0.0).collect();
+        let mut sizes: Vec<_> =
+            self.values.iter().step_by(stride).map(|v| v.abs()).filter(|v| *v > 0.0).collect();
         sizes.sort_by(f64::total_cmp);
         let high = sizes.get(sizes.len() * 995 / 1000).copied().unwrap_or(1.0);
         [if self.colours == Colours::Signed { -high } else { 0.0 }, high]
@@ -51,7 +52,8 @@ impl Film<'_> {
             let mut pixels = Vec::with_capacity((width + 2 * BAR) * height);
             for row in (0..height).rev() {
                 for &value in frame[row / zoom..].iter().step_by(up) {
-                    pixels.extend(std::iter::repeat_n(if value.is_nan() { solid } else { level(value) }, zoom));
+                    pixels
+                        .extend(std::iter::repeat_n(if value.is_nan() { solid } else { level(value) }, zoom));
                 }
                 pixels.extend([[white; BAR], [(row * 254 / height) as u8; BAR]].as_flattened());
             }

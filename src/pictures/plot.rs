@@ -60,7 +60,10 @@ pub fn lines(xs: &[f64], series: &[(String, Vec<f64>)], [x_label, y_label]: [&st
             chart.draw_series(LineSeries::new(points, style))?.label(name).legend(key);
         }
         let mut keys = chart.configure_series_labels();
-        keys.position(SeriesLabelPosition::UpperLeft).background_style(WHITE.mix(0.7)).label_font(FONT).draw()?;
+        keys.position(SeriesLabelPosition::UpperLeft)
+            .background_style(WHITE.mix(0.7))
+            .label_font(FONT)
+            .draw()?;
         Ok(String::new())
     })
 }

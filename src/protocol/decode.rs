@@ -158,7 +158,9 @@ impl<'a, 'f> Decoder<'a, 'f> {
             Kind::Choice(names) => self.choice(json, names).map(|index| Value::Text(names[index].into())),
             Kind::Array(shape, _) if self.is_abstract => self.stand_in(json, shape),
             Kind::Numbers(shape) if self.is_abstract && is_stand_in(&json) => self.stand_in(json, shape),
-            Kind::Numbers(shape) if self.is_abstract && holds(&json, is_stand_in) => self.traced(&json, shape),
+            Kind::Numbers(shape) if self.is_abstract && holds(&json, is_stand_in) => {
+                self.traced(&json, shape)
+            }
             Kind::Numbers(shape) | Kind::Array(shape, _) => self.array(json, shape).map(Value::Array),
             Kind::List(item) => self.list(json, |this, json| this.value(json, item)).map(Value::List),
             Kind::Object(fields) => self.object(json, fields),
@@ -223,12 +225,14 @@ impl<'a, 'f> Decoder<'a, 'f> {
         let text = self.text(json)?;
         let plain = |name: &str| name.trim().to_ascii_lowercase().replace(['-', '_'], " ");
         let exact = names.iter().position(|name| *name == text);
-        exact.or_else(|| names.iter().position(|name| plain(name) == plain(excerpt(text.trim())))).or_else(|| {
-            self.fault(
-                "literal_error",
-                format!("{:?} is not known; {}", excerpt(&text), suggestion(&text, names)),
-            )
-        })
+        exact.or_else(|| names.iter().position(|name| plain(name) == plain(excerpt(text.trim())))).or_else(
+            || {
+                self.fault(
+                    "literal_error",
+                    format!("{:?} is not known; {}", excerpt(&text), suggestion(&text, names)),
+                )
+            },
+        )
     }
 }
 

@@ -109,7 +109,8 @@ impl Decoder<'_, '_> {
         match first_non_number(&json) {
             None => self.fault("value_error", RAGGED),
             Some(Json::Text(text)) => {
-                let message = format!("The array holds the string {:?}, which is not a number", excerpt(text));
+                let message =
+                    format!("The array holds the string {:?}, which is not a number", excerpt(text));
                 self.fault("array_non_numeric", message)
             }
             Some(_) => self.fault("array_non_numeric", "The array holds an object; send the array whole"),

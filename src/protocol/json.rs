@@ -98,7 +98,9 @@ impl<'a> Json<'a> {
                 let mut items = items.into_iter().map(Self::unquoted);
                 match items.try_for_each(|item| block.push(item)) {
                     Ok(()) => Self::Block(block),
-                    Err(misfit) => Self::List(block.into_rows().into_iter().chain([misfit]).chain(items).collect()),
+                    Err(misfit) => {
+                        Self::List(block.into_rows().into_iter().chain([misfit]).chain(items).collect())
+                    }
                 }
             }
             other => other,

@@ -115,7 +115,9 @@ impl Ledger {
         let message = match step.cmp(&next) {
             std::cmp::Ordering::Equal => return Ok(()),
             std::cmp::Ordering::Less => format!("step {step} is already committed; the next is step {next}"),
-            std::cmp::Ordering::Greater => format!("step {step} is too early; post and commit step {next} first"),
+            std::cmp::Ordering::Greater => {
+                format!("step {step} is too early; post and commit step {next} first")
+            }
         };
         Err(StepError::OutOfOrder(message))
     }

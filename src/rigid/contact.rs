@@ -26,7 +26,14 @@ pub(super) struct Contact {
 
 impl Contact {
     /// `normal` points from the second link to the first. None stands for the world.
-    pub fn new(links: [Option<usize>; 2], frames: &[Frame], point: Point, normal: Point, gap: f64, h: f64) -> Self {
+    pub fn new(
+        links: [Option<usize>; 2],
+        frames: &[Frame],
+        point: Point,
+        normal: Point,
+        gap: f64,
+        h: f64,
+    ) -> Self {
         let tangent = normal.cross(&Point::ith(normal.iamin(), 1.0)).normalize();
         let row = |direction: Point| {
             let side = |(link, force): (Option<usize>, Point)| {
@@ -35,7 +42,11 @@ impl Contact {
             Row(links.into_iter().zip([direction, -direction]).filter_map(side).collect())
         };
         let least_speed = -gap / h * if gap < 0.0 { RECOVERY } else { 1.0 };
-        Self { rows: [normal, tangent, normal.cross(&tangent)].map(row), least_speed, impulse: Point::zeros() }
+        Self {
+            rows: [normal, tangent, normal.cross(&tangent)].map(row),
+            least_speed,
+            impulse: Point::zeros(),
+        }
     }
 
     pub fn add_impulse(&self, impulses: &mut [Spatial]) {
@@ -51,10 +62,12 @@ impl Contact {
     }
 }
 
+/// A tree, the row's factors for its speeds, and their change from a unit impulse.
+type InTree = (usize, DVector<f64>, DVector<f64>);
+
 /// A row in the joint speeds of the one or two trees that it acts on.
 struct JointRow {
-    /// A tree, the row's product with its speeds, and their change from a unit impulse.
-    parts: SmallVec<[(usize, DVector<f64>, DVector<f64>); 2]>,
+    parts: SmallVec<[InTree; 2]>,
     /// The row's own speed from a unit impulse.
     mobility: f64,
 }
@@ -138,7 +151,8 @@ pub(super) fn constrain(mobility: &mut DMatrix<f64>, rows: &[Row]) {
     let response = |mobility: &DMatrix<f64>, row: &Row| {
         let mut twists = DVector::zeros(mobility.nrows());
         row.0.iter().for_each(|(link, wrench)| twists += mobility.fixed_columns::<6>(6 * link) * wrench);
-        let own = row.0.iter().map(|(link, wrench)| twists.fixed_rows::<6>(6 * link).dot(wrench)).sum::<f64>();
+        let own =
+            row.0.iter().map(|(link, wrench)| twists.fixed_rows::<6>(6 * link).dot(wrench)).sum::<f64>();
         (twists, own)
     };
     let unconstrained: Vec<_> = rows.iter().map(|row| response(mobility, row).1).collect();

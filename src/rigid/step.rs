@@ -89,7 +89,13 @@ impl Engine {
         }
     }
 
-    fn kick(&self, state: &mut State, loads: &[Spatial], drive: &dyn Fn(usize) -> Drive, h: f64) -> Result<()> {
+    fn kick(
+        &self,
+        state: &mut State,
+        loads: &[Spatial],
+        drive: &dyn Fn(usize) -> Drive,
+        h: f64,
+    ) -> Result<()> {
         let frames = self.frames(state);
         let mut contacts: Vec<Contact> = self.pieces.contacts(&frames, h);
         let equation = |(tree, speeds)| self.equation(tree, state, speeds, &frames, loads, drive, h);
@@ -117,7 +123,9 @@ impl Engine {
         contacts.iter().for_each(|contact| contact.add_impulse(&mut impulses));
         state.held = contacts.iter().flat_map(|contact| contact.held(self.friction)).cloned().collect();
         for (tree, momentum) in self.trees.iter().zip(&mut state.momenta) {
-            let (Some(momentum), Some(now)) = (momentum, tree.momentum(&self.links, &frames)) else { continue };
+            let (Some(momentum), Some(now)) = (momentum, tree.momentum(&self.links, &frames)) else {
+                continue;
+            };
             for &link in &tree.members {
                 let (push, arm) = (linear(&impulses[link]), frames[link].centre - now.centre);
                 momentum.linear += push;

@@ -74,7 +74,9 @@ impl Piece {
 
     fn ball(&self) -> Option<(Point, f64)> {
         match self.shape.parts()[0] {
-            Part { body: Body::Shape(Shape::Sphere { center, radius }), inverted: false } => Some((center, radius)),
+            Part { body: Body::Shape(Shape::Sphere { center, radius }), inverted: false } => {
+                Some((center, radius))
+            }
             _ => None,
         }
     }
@@ -112,7 +114,8 @@ impl Meeting<'_> {
 
     /// Away from the other piece.
     fn normal(&self, point: Point) -> Option<Point> {
-        outward(&self.other.shape, self.in_other(point), self.size).map(|n| self.across.rotation.inverse() * n)
+        outward(&self.other.shape, self.in_other(point), self.size)
+            .map(|n| self.across.rotation.inverse() * n)
     }
 
     fn is_within(&self, margin: f64) -> bool {
@@ -144,7 +147,8 @@ impl Meeting<'_> {
         seeds.retain(|seed| seed.0 < least + 0.1 * self.own.reach);
         let mut chosen = vec![first];
         while chosen.len() < MOST_SLID.min(seeds.len()) {
-            let apart = |seed: &Point| chosen.iter().map(|known| (known - seed).norm()).fold(f64::MAX, f64::min);
+            let apart =
+                |seed: &Point| chosen.iter().map(|known| (known - seed).norm()).fold(f64::MAX, f64::min);
             let farthest = seeds.iter().map(|seed| seed.1).max_by(|a, b| apart(a).total_cmp(&apart(b)));
             chosen.extend(farthest);
         }
@@ -155,7 +159,8 @@ impl Meeting<'_> {
     /// slides over it, is near the box and must not stop it.
     fn facing(&self, point: Point) -> Option<Point> {
         let (step, shape) = (1e-3 * self.size, &self.own.shape);
-        let faces = |normal: &Point| shape.distance(point - normal * step) - shape.distance(point) > 0.8 * step;
+        let faces =
+            |normal: &Point| shape.distance(point - normal * step) - shape.distance(point) > 0.8 * step;
         self.normal(point).filter(faces)
     }
 }
@@ -183,7 +188,10 @@ impl Pieces {
         }
         world.obstacles.iter().for_each(|part| split(None, part, &mut pieces));
         require(pieces.len() <= MOST_PIECES, "too_long", "bodies", || {
-            format!("contacts take at most {MOST_PIECES} shapes, not {}; use a mesh, or turn them off", pieces.len())
+            format!(
+                "contacts take at most {MOST_PIECES} shapes, not {}; use a mesh, or turn them off",
+                pieces.len()
+            )
         })?;
         let mut pieces: Vec<_> = pieces.into_iter().map(|(link, part)| Piece::new(link, part)).collect();
         pieces.sort_by(|a, b| a.reach.total_cmp(&b.reach));
@@ -193,7 +201,8 @@ impl Pieces {
         let hangs_from = |child: usize, parent: usize| {
             let holder = welds[child].and_then(|weld| links[weld].joint.parent);
             holder.is_some_and(|holder| {
-                pieces[parent].link == Some(holder) || weld(links, holder).is_some_and(|w| Some(w) == welds[parent])
+                pieces[parent].link == Some(holder)
+                    || weld(links, holder).is_some_and(|w| Some(w) == welds[parent])
             })
         };
         let all = (0..pieces.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
@@ -229,7 +238,14 @@ impl Pieces {
                     let spin = angular(&own.twist) - angular(&other.twist);
                     gap += (spin.cross(&spin.cross(&(point - own.centre))).dot(&normal) * h * h).max(0.0);
                 }
-                contacts.push(Contact::new([meeting.own.link, meeting.other.link], frames, point, normal, gap, h));
+                contacts.push(Contact::new(
+                    [meeting.own.link, meeting.other.link],
+                    frames,
+                    point,
+                    normal,
+                    gap,
+                    h,
+                ));
             };
             first.closest().into_iter().for_each(|point| add(&first, point, false));
             if second.own.ball().is_some() {

@@ -110,8 +110,12 @@ impl Tree {
         let ancestors = |link| std::iter::successors(Some(link), |&link: &usize| links[link].joint.parent);
         let first = ancestors(stray).nth(links.len()).expect("a loop has no end");
         let others = ancestors(first).skip(1).take_while(|&link| link != first);
-        let names: Vec<_> =
-            [first].into_iter().chain(others).chain([first]).map(|l| format!("{:?}", links[l].name)).collect();
+        let names: Vec<_> = [first]
+            .into_iter()
+            .chain(others)
+            .chain([first])
+            .map(|l| format!("{:?}", links[l].name))
+            .collect();
         let cause = format!("is in a loop of joints ({}); joints must form trees", names.join(" to "));
         Err(links[first].refused("joint_loop", cause))
     }
@@ -201,7 +205,8 @@ impl Tree {
         let mut jacobians: Vec<Matrix6xX<f64>> = Vec::with_capacity(self.members.len());
         for (&index, &(first, parent)) in self.members.iter().zip(&self.places) {
             let (joint, frame) = (&links[index].joint, &frames[index]);
-            let mut jacobian = parent.map_or_else(|| Matrix6xX::zeros(self.freedoms), |p| jacobians[p].clone());
+            let mut jacobian =
+                parent.map_or_else(|| Matrix6xX::zeros(self.freedoms), |p| jacobians[p].clone());
             if let Some(parent) = joint.parent {
                 let arm = frame.centre - frames[parent].centre;
                 for mut column in jacobian.column_iter_mut() {
@@ -227,7 +232,12 @@ impl Tree {
     }
 
     /// M = sum of J^T diag(m, I) J.
-    pub fn mass_matrix(&self, links: &[Link], frames: &[Frame], jacobians: &[Matrix6xX<f64>]) -> DMatrix<f64> {
+    pub fn mass_matrix(
+        &self,
+        links: &[Link],
+        frames: &[Frame],
+        jacobians: &[Matrix6xX<f64>],
+    ) -> DMatrix<f64> {
         let mut matrix = DMatrix::zeros(self.freedoms, self.freedoms);
         for ((index, link, _), jacobian) in self.each(links).zip(jacobians) {
             let mut inertia = nalgebra::Matrix6::from_diagonal_element(link.inertia.mass);

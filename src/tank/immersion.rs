@@ -34,8 +34,12 @@ impl Outline {
     fn hull(&self, cell_size: f64) -> Hull {
         let centred = |part: &Part| match &part.body {
             _ if self.centre == Point::zeros() => part.clone(),
-            Body::Shape(shape) => Part { body: Body::Shape(shape.clone().placed((-self.centre).into())), ..*part },
-            Body::Mesh(mesh) => Part { body: Body::Mesh(mesh.mapped(|corner| corner - self.centre)), ..*part },
+            Body::Shape(shape) => {
+                Part { body: Body::Shape(shape.clone().placed((-self.centre).into())), ..*part }
+            }
+            Body::Mesh(mesh) => {
+                Part { body: Body::Mesh(mesh.mapped(|corner| corner - self.centre)), ..*part }
+            }
         };
         let Moments { volume, centroid, .. } = self.moments.unwrap_or_default();
         let solid = Solid::new(self.parts.iter().map(centred).collect(), cell_size);

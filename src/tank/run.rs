@@ -106,7 +106,11 @@ impl Stage {
             } else {
                 "use the implicit coupling, or shorten time_step"
             };
-            let message = format!("body {:?} {cause} at {} s; {remedy}", link.name, rounded(span.start + span.duration));
+            let message = format!(
+                "body {:?} {cause} at {} s; {remedy}",
+                link.name,
+                rounded(span.start + span.duration)
+            );
             return Err(Error::refused("step_too_large", "time_step", message));
         }
         Ok(state)
@@ -126,9 +130,11 @@ impl Stage {
         let (mut applied, mut passes) = (assumed.to_vec(), 0);
         loop {
             let frames = self.engine.frames(ahead);
-            let (poses, twists): (Vec<_>, Vec<_>) = frames.iter().map(|frame| (frame.pose, frame.twist)).unzip();
+            let (poses, twists): (Vec<_>, Vec<_>) =
+                frames.iter().map(|frame| (frame.pose, frame.twist)).unzip();
             let mobility = is_implicit.then(|| self.engine.mobility(ahead, setup.time_step)).transpose()?;
-            let forecast = Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
+            let forecast =
+                Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
             let mut exchange = immersion.pass(forecast)?;
             passes += 1;
             if !is_movable {
@@ -138,12 +144,15 @@ impl Stage {
             match self.coupling {
                 Coupling::Weak => return Ok((exchange, passes)),
                 Coupling::Iterated if exchange.has_converged => return Ok((exchange, passes)),
-                Coupling::Iterated if passes >= self.most_passes => return Err(self.unconverged(&exchange, &applied)),
+                Coupling::Iterated if passes >= self.most_passes => {
+                    return Err(self.unconverged(&exchange, &applied));
+                }
                 _ => *ahead = advance(&exchange.next)?,
             }
             // The mobility is exact unless a contact or a servo's limit came or went. What mismatch the last
             // pass leaves, the water takes up in the next step, so no momentum is lost.
-            if is_implicit && (passes >= self.most_passes || self.agrees(immersion, ahead, &exchange.twists)) {
+            if is_implicit && (passes >= self.most_passes || self.agrees(immersion, ahead, &exchange.twists))
+            {
                 return Ok((exchange, passes));
             }
             applied = exchange.next;

@@ -76,7 +76,14 @@ impl Figure {
         let tensor = self.inertia.unwrap_or(inertia * own.map_or(0.0, |_| mass / volume));
         let (name, centre) = (self.name.clone(), self.centre.unwrap_or(centroid));
         let Self { pose, twist, joint, .. } = *self;
-        let link = Link { name: name.clone(), inertia: Inertia { mass, centre, tensor }, pose, twist, joint, parts: all };
+        let link = Link {
+            name: name.clone(),
+            inertia: Inertia { mass, centre, tensor },
+            pose,
+            twist,
+            joint,
+            parts: all,
+        };
         (link, Outline { name, parts: seen, moments: displaced, centre })
     }
 }
@@ -157,9 +164,12 @@ impl Scene {
 
 fn check_aim(figure: &Figure, time_step: f64) -> Result<()> {
     let (name, Aim { steady, gait }) = (&figure.name, figure.aim);
-    require(gait.is_none() || figure.joint.servo.is_some_and(|servo| servo.kp > 0.0), "invalid_joint", "gaits", || {
-        format!("body {name:?} is in a gait, so its joint needs a servo with kp above zero")
-    })?;
+    require(
+        gait.is_none() || figure.joint.servo.is_some_and(|servo| servo.kp > 0.0),
+        "invalid_joint",
+        "gaits",
+        || format!("body {name:?} is in a gait, so its joint needs a servo with kp above zero"),
+    )?;
     let spin = if figure.joint.kind == JointKind::Hinge { steady.speed.abs() } else { 0.0 };
     let turn = time_step * spin.max(gait.map_or(0.0, |(gait, _)| 2.0 * PI * gait.frequency));
     if turn > PI / 2.0 {

@@ -23,7 +23,8 @@ pub fn shape() -> Kind {
 /// A shape, or a mesh, which cannot be combined with others.
 pub fn part() -> Kind {
     let variants = || {
-        let inverted = Field::new("inverted", Kind::Boolean, "Makes it a container: solid outside, open inside.");
+        let inverted =
+            Field::new("inverted", Kind::Boolean, "Makes it a container: solid outside, open inside.");
         let mesh = [stl_fields(), pose(), vec![inverted.default(Value::Boolean(false))]].concat();
         [variants(), vec![("mesh", mesh)]].concat()
     };
@@ -164,7 +165,12 @@ impl<'a> Input<'a> {
             }),
             kind @ ("capsule" | "cone") => {
                 let rod = if kind == "cone" { Shape::cone } else { Shape::capsule };
-                rod(point("center")?, point("axis")?, self.at("radius").known()?, self.at("half_length").known()?)
+                rod(
+                    point("center")?,
+                    point("axis")?,
+                    self.at("radius").known()?,
+                    self.at("half_length").known()?,
+                )
             }
             "ellipsoid" => Shape::ellipsoid(point("center")?, point("radii")?),
             "placed" => Ok(self.at("operand").shape()?.placed(self.pose()?)),
@@ -186,7 +192,8 @@ impl<'a> Input<'a> {
 
     pub fn pose(&self) -> Result<Isometry3<f64>> {
         let orientation = self.at("orientation");
-        let zero = || orientation.refused("invalid_orientation", "the quaternion is zero; no turn is [1, 0, 0, 0]");
+        let zero =
+            || orientation.refused("invalid_orientation", "the quaternion is zero; no turn is [1, 0, 0, 0]");
         let rotation = rotation(orientation.known()?).ok_or_else(zero)?;
         Ok(Isometry3::from_parts(self.at("position").point()?.into(), rotation))
     }

@@ -26,7 +26,10 @@ impl<T: Send + 'static> Resident<T> {
 
     /// Runs `action` after those that came before it. Once begun, it ends even if nobody waits for it, so
     /// the state is never left half changed.
-    pub async fn run<R: Send + 'static>(&self, action: impl FnOnce(&mut T) -> R + Send + 'static) -> Result<R> {
+    pub async fn run<R: Send + 'static>(
+        &self,
+        action: impl FnOnce(&mut T) -> R + Send + 'static,
+    ) -> Result<R> {
         let mut state = self.state.clone().lock_owned().await;
         let ((sender, receiver), span) = (oneshot::channel(), tracing::Span::current());
         self.threads.spawn(move || {

@@ -139,7 +139,15 @@ impl<J> Schedule<J> {
 
         let light = settings.solve_memory / 8;
         let memory = [light, settings.solve_memory - light];
-        Self { queue: VecDeque::new(), lanes, memory, free_memory: memory, gpu_memory, gpus: handles, threads: settings.threads }
+        Self {
+            queue: VecDeque::new(),
+            lanes,
+            memory,
+            free_memory: memory,
+            gpu_memory,
+            gpus: handles,
+            threads: settings.threads,
+        }
     }
 
     /// Fails with the most bytes that one solve can have, if the demand is for more.

@@ -59,7 +59,8 @@ def dry_centres(model, data, times, control=None):
 def test_a_dry_tree_of_every_joint_moves_as_in_mujoco(url):
     model = mujoco.MjModel.from_xml_string("""
         <mujoco><option timestep="1e-4" integrator="RK4"><flag contact="disable"/></option><worldbody>
-          <body pos="0 0 1"><joint type="hinge" axis="0 1 0" pos="-0.2 0 0"/><geom type="box" size="0.2 0.05 0.1"/>
+          <body pos="0 0 1"><joint type="hinge" axis="0 1 0" pos="-0.2 0 0"/>
+            <geom type="box" size="0.2 0.05 0.1"/>
             <body pos="0.4 0.1 0" quat="2 0 0 1"><joint type="ball" pos="-0.1 0 0.05"/>
               <geom type="ellipsoid" size="0.15 0.1 0.05"/>
               <body pos="0 0 0"><joint type="slide" axis="1 1 0"/><geom type="capsule" size="0.05 0.1"/>
@@ -79,7 +80,9 @@ def test_a_dry_tree_of_every_joint_moves_as_in_mujoco(url):
         {"position": [0.4, 0.1, 1.3], "joint": {"kind": "fixed", "parent": "body2"}},
     ]
     bodies = [body | {"shapes": [shape], "density": 1000} for body, shape in zip(bodies, shapes, strict=True)]
-    ours = embedded(url, example("buoyancy", 1, bodies=bodies, dry=True, contacts=False, time_step=0.004, duration=0.8))
+    ours = embedded(
+        url, example("buoyancy", 1, bodies=bodies, dry=True, contacts=False, time_step=0.004, duration=0.8)
+    )
     theirs = dry_centres(model, mujoco.MjData(model), ours["time"])
     assert np.abs(ours["center_of_mass"] - theirs).max() < 1e-3
 
@@ -96,12 +99,16 @@ def test_a_ball_lands_and_rolls_as_in_mujoco(url):
     scene["bodies"][0]["velocity"] = [1, 0, 0]
     ours = embedded(url, scene)
     model, data = loaded("sphere")
+    # Its default contact is soft, and takes tens of milliseconds to grip.
+    model.opt.timestep, model.geom_solref[:, 0] = 1e-4, 1e-3
     data.qvel[0] = 1
     assert np.abs(ours["position"][-1] - dry_centres(model, data, ours["time"])[-1]).max() < 0.01
     assert ours["velocity"][-1, 0, 0] == pytest.approx(data.qvel[0], rel=0.01)
 
 
-@pytest.mark.parametrize(("density", "method"), [(1500, None), (100, None), (100, "aitken"), (100, "iqn_ils")])
+@pytest.mark.parametrize(
+    ("density", "method"), [(1500, None), (100, None), (100, "aitken"), (100, "iqn_ils")]
+)
 def test_a_sphere_in_water_agrees(url, density, method):
     scene = example("settling", 0.05, duration=1.5 if density > 1000 else 0.25)
     start = scene["bodies"][0]["position"][2] = 0.8 if density > 1000 else 0.3
@@ -150,5 +157,11 @@ def test_the_water_sees_every_kind_of_geom_where_mujoco_has_it(url):
 
 
 def test_the_example_runs_as_a_command(url):
-    command = [ROOT / "examples/mujoco_tank.py", SCENES / "swimmer.xml", "--gait", "--duration=0.5", f"--url={url}"]
+    command = [
+        ROOT / "examples/mujoco_tank.py",
+        SCENES / "swimmer.xml",
+        "--gait",
+        "--duration=0.5",
+        f"--url={url}",
+    ]
     assert "30 steps in 30 passes" in subprocess.check_output([sys.executable, *command], text=True)

@@ -141,6 +141,21 @@ def test_a_draining_replica_hands_over_its_job(cluster):
     assert session.get(f"{cluster.url}/jobs/{job}").status_code == 404
 
 
+def test_a_simulation_stays_on_its_replica_while_that_drains(cluster):
+    session, url = requests.Session(), f"{cluster.url}/tank/simulations"
+    inputs = {"tank": {"size": [1, 1, 1], "cell_size": 0.125}, "time_step": 0.01, "bodies": [{}]}
+    url += "/" + session.post(url, json={"inputs": inputs}).json()["id"]
+    (replica,) = [replica for replica in cluster.replicas if cluster.metric(replica, "simulations")]
+    cookie = session.cookies["plenum"]
+    docker("kill", "--signal=TERM", replica)
+    eventually(lambda: requests.get(f"{cluster.url}/health", cookies={"plenum": cookie}).cookies)
+    for step in range(6):
+        assert session.post(f"{url}/steps/{step}", json={"position": [[0, 0, 0]], "commit": True}).ok
+    assert session.delete(url).ok
+    assert docker("wait", replica) == "0"
+    assert session.get(url).status_code == 404
+
+
 def test_hanging_up_on_the_balancer_frees_the_worker(cluster):
     def cancelled():
         return sum(

@@ -60,7 +60,10 @@ fn lists_and_buffers_are_taken_in_all_their_forms() {
         (json!([true, false, 0.1]), vec![1.0, 0.0, 0.1]),
         (json!([]), vec![]),
         (json!([1, "2", " 3e-1"]), vec![1.0, 2.0, 0.3]),
-        (json!([array(&[], "float64", "json", 1.5), 2, array(&[], "uint8", "base64", "Aw==")]), vec![1.5, 2.0, 3.0]),
+        (
+            json!([array(&[], "float64", "json", 1.5), 2, array(&[], "uint8", "base64", "Aw==")]),
+            vec![1.5, 2.0, 3.0],
+        ),
         (array(&[4], "int8", "json", json!([[1, 2], [3, 4.0]])), vec![1.0, 2.0, 3.0, 4.0]),
         (array(&[1], "float32", "json", 0.1), vec![f64::from(0.1f32)]),
         (array(&[6], "uint8", "base64", "AQID\r\nBAUG\n"), vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]),

@@ -17,7 +17,22 @@ fn rounds(usual: u64) -> impl Iterator<Item = Rng> {
 
 fn damaged(rng: &mut Rng, clean: &[u8]) -> Vec<u8> {
     const TOKENS: [&str; 16] = [
-        "\"", "\\", "[", "]", "{", "}", ",", "-", "NaN", "-Infinity", "1e999", "\u{feff}", "\\ud800", "é", "\0", "null",
+        "\"",
+        "\\",
+        "[",
+        "]",
+        "{",
+        "}",
+        ",",
+        "-",
+        "NaN",
+        "-Infinity",
+        "1e999",
+        "\u{feff}",
+        "\\ud800",
+        "é",
+        "\0",
+        "null",
     ];
     let mut bytes = clean.to_vec();
     for _ in 0..rng.usize(1..4) {
@@ -58,10 +73,16 @@ fn damaged_requests_are_prepared_or_refused_in_words() {
     let mut bodies = Vec::new();
     for tesseract in &all {
         let endpoints = Endpoint::offered_by(tesseract.schema()).into_iter();
-        bodies.extend(endpoints.map(|endpoint| (tesseract, endpoint, openapi::example(tesseract.schema(), endpoint))));
+        bodies.extend(
+            endpoints.map(|endpoint| (tesseract, endpoint, openapi::example(tesseract.schema(), endpoint))),
+        );
     }
     for name in ["paddle", "rising", "swimmer"] {
-        bodies.push((&all[2], Endpoint::Apply, json!({"inputs": example(name, json!({"slice": {"position": 0.1}}))})));
+        bodies.push((
+            &all[2],
+            Endpoint::Apply,
+            json!({"inputs": example(name, json!({"slice": {"position": 0.1}}))}),
+        ));
     }
     let mut accepted = 0;
     for mut rng in rounds(3000) {
@@ -72,8 +93,14 @@ fn damaged_requests_are_prepared_or_refused_in_words() {
         let text = if is_twisted { text } else { damaged(&mut rng, &text) };
         let folders = Folders::default();
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            let mut intake = Intake { reservation: Budget::new(64 * MB).reserve(), most_elements: 200_000, folders: &folders };
-            Request::parse(&**tesseract, endpoint, &text, &mut intake)?.prepare(&**tesseract, intake).map(drop)
+            let mut intake = Intake {
+                reservation: Budget::new(64 * MB).reserve(),
+                most_elements: 200_000,
+                folders: &folders,
+            };
+            Request::parse(&**tesseract, endpoint, &text, &mut intake)?
+                .prepare(&**tesseract, intake)
+                .map(drop)
         }));
         match outcome.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&text))) {
             Ok(()) => accepted += 1,
@@ -85,7 +112,8 @@ fn damaged_requests_are_prepared_or_refused_in_words() {
 
 #[test]
 fn the_json_parser_takes_exactly_what_serde_json_takes() {
-    let clean = br#"{"a": [[1, 2.5e-3], [true, null]], "b": [[], [[]], "x\u00e9\n", {"c": [1, [2], "NaN"]}]}"#;
+    let clean =
+        br#"{"a": [[1, 2.5e-3], [true, null]], "b": [[], [[]], "x\u00e9\n", {"c": [1, [2], "NaN"]}]}"#;
     for mut rng in rounds(20_000) {
         let text = String::from_utf8_lossy(&damaged(&mut rng, clean)).into_owned();
         assert_eq!(Json::parse(&text).is_ok(), serde_json::from_str::<Value>(&text).is_ok(), "{text}");
@@ -95,7 +123,8 @@ fn the_json_parser_takes_exactly_what_serde_json_takes() {
 /// The ASCII form of some triangles, with each number written by `number`.
 fn ascii(triangles: &[plenum::geometry::Triangle], number: impl Fn(f64) -> String) -> String {
     let facet = |corners: &plenum::geometry::Triangle| {
-        let vertices = corners.map(|at| format!("  vertex {} {} {}\n", number(at.x), number(at.y), number(at.z)));
+        let vertices =
+            corners.map(|at| format!("  vertex {} {} {}\n", number(at.x), number(at.y), number(at.z)));
         format!("facet normal 0 0 0\n outer loop\n{} endloop\nendfacet\n", vertices.concat())
     };
     format!("solid part\n{}endsolid part\n", triangles.iter().map(facet).collect::<String>())
@@ -118,8 +147,8 @@ fn stl_files_are_read_as_programs_write_them_and_survive_damage() {
         ("a name padded with NUL", text.replace("part", "part\0\0\0").into()),
         ("no endsolid", text.replace("endsolid part\n", "\x1a").into()),
         ("normals that are not numbers", text.replace("normal 0 0 0", "normal -1.#IND00 nan NaN").into()),
-        ("three-digit exponents", ascii(&triangles, |x| format!("{x:.6}E+000")).into()),
-        ("Fortran's exponents", ascii(&triangles, |x| format!("{x:.6}D+00")).into()),
+        ("three-digit exponents", ascii(&triangles, |x| format!("{x}E+000")).into()),
+        ("Fortran's exponents", ascii(&triangles, |x| format!("{x}D+00")).into()),
     ] {
         assert!(stl::read(&file).as_ref() == Ok(&triangles), "{habit}");
     }

@@ -58,7 +58,8 @@ pub fn last(outputs: &Value, name: &str, body: usize) -> Point {
 /// The mean position of some links at each step.
 pub fn middle(outputs: &Value, links: std::ops::Range<usize>) -> Vec<Point> {
     let tracks: Vec<_> = links.map(|link| track(outputs, "center_of_mass", link)).collect();
-    let mean = |step| tracks.iter().map(|track: &Vec<Point>| track[step]).sum::<Point>() / tracks.len() as f64;
+    let mean =
+        |step| tracks.iter().map(|track: &Vec<Point>| track[step]).sum::<Point>() / tracks.len() as f64;
     (0..tracks[0].len()).map(mean).collect()
 }
 

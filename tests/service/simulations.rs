@@ -30,7 +30,10 @@ impl<'a> Simulation<'a> {
     }
 
     fn step(&self, step: usize, speed: f64, changes: Value) -> Answer {
-        self.post(&format!("steps/{step}"), with(json!({"position": [[0, 0, 0.5]], "velocity": [[0, 0, speed]]}), changes))
+        self.post(
+            &format!("steps/{step}"),
+            with(json!({"position": [[0, 0, 0.5]], "velocity": [[0, 0, speed]]}), changes),
+        )
     }
 
     fn get(&self, route: &str) -> Answer {
@@ -76,7 +79,8 @@ fn passes_add_no_time_and_repeats_change_nothing() {
 fn requests_out_of_order_or_out_of_shape_are_refused_and_harm_nothing() {
     let server = Server::start();
     let simulation = Simulation::new(&server, json!({}));
-    let conflict = |answer: Answer, words| assert!(answer.expect(409)["detail"].as_str().unwrap().contains(words));
+    let conflict =
+        |answer: Answer, words| assert!(answer.expect(409)["detail"].as_str().unwrap().contains(words));
     conflict(simulation.post("steps/0/commit", json!({})), "has not been posted");
     conflict(simulation.step(1, 0.1, json!({})), "commit step 0 first");
     simulation.step(0, 0.1, json!({"commit": true})).ok();
@@ -104,12 +108,16 @@ fn requests_out_of_order_or_out_of_shape_are_refused_and_harm_nothing() {
 fn a_mobility_gives_in_one_pass_what_iteration_reaches() {
     let (server, mass, dt) = (Server::start(), 3.0, 0.01);
     let motion = |simulation: &Simulation, force: f64, changes| {
-        simulation.step(0, dt * (force / mass - 9.81), with(json!({"applied_force": [[0, 0, force]]}), changes)).ok()
+        simulation
+            .step(0, dt * (force / mass - 9.81), with(json!({"applied_force": [[0, 0, force]]}), changes))
+            .ok()
     };
-    let mobility: Vec<Vec<_>> = (0..6).map(|i| (0..6).map(|j| f64::from(i == j && i < 3) / mass).collect()).collect();
+    let mobility: Vec<Vec<_>> =
+        (0..6).map(|i| (0..6).map(|j| f64::from(i == j && i < 3) / mass).collect()).collect();
     let direct = motion(&Simulation::new(&server, json!({})), 0.0, json!({"mobility": mobility}));
     for method in ["aitken", "iqn_ils"] {
-        let (simulation, mut force) = (Simulation::new(&server, json!({"coupling": {"method": method}})), 0.0);
+        let (simulation, mut force) =
+            (Simulation::new(&server, json!({"coupling": {"method": method}})), 0.0);
         let last = (0..4).map(|_| {
             let reply = motion(&simulation, force, json!({}));
             force = values(&reply["next_force"])[2];
@@ -126,7 +134,11 @@ fn one_that_is_gone_says_why_and_frees_its_memory() {
     let first = Simulation::new(&server, json!({}));
     assert!(server.metric("request_bytes") > 4096.0 * 40.0);
     let mut replies = (0..64).map(|_| server.post("/tank/simulations", &inputs(json!({}))));
-    assert!(replies.find(|reply| reply.status != 201).unwrap().expect(503)["detail"].to_string().contains("no room"));
+    assert!(
+        replies.find(|reply| reply.status != 201).unwrap().expect(503)["detail"]
+            .to_string()
+            .contains("no room")
+    );
     server.apply("/toy", json!({"solid": {"chi": [1]}})).ok();
     assert_eq!([first.delete(), first.delete()], [204; 2]);
     assert!(first.step(0, 0.0, json!({})).expect(410)["detail"].to_string().contains("deleted"));
@@ -153,7 +165,14 @@ fn a_key_makes_creation_repeatable_and_the_token_guards_every_route() {
 
     let path = format!("/tank/simulations/{}", created["id"].as_str().unwrap());
     server.post("/tank/simulations", &inputs(json!({}))).expect(401);
-    for (method, route) in [("GET", ""), ("DELETE", ""), ("POST", "/steps/0"), ("POST", "/steps/0/commit"), ("POST", "/reset"), ("GET", "/fields/speed")] {
+    for (method, route) in [
+        ("GET", ""),
+        ("DELETE", ""),
+        ("POST", "/steps/0"),
+        ("POST", "/steps/0/commit"),
+        ("POST", "/reset"),
+        ("GET", "/fields/speed"),
+    ] {
         server.send(method, &format!("{path}{route}"), &[], "").expect(401);
     }
 }

@@ -16,7 +16,9 @@ fn weight_of_water(radius: f64) -> f64 {
 }
 
 fn released(density: f64, coupling: Value) -> Value {
-    cube(json!({"bodies": [body("ball", sphere(0.2), 0.4, json!({"density": density}))], "coupling": coupling}))
+    cube(
+        json!({"bodies": [body("ball", sphere(0.2), 0.4, json!({"density": density}))], "coupling": coupling}),
+    )
 }
 
 #[test]
@@ -24,10 +26,16 @@ fn abstract_eval_gives_the_types_that_apply_returns() {
     let server = Server::start();
     let extras = json!({"fields": ["velocity", "labels"], "frames": 3, "slice": {"axis": "x", "frames": 2}});
     let body = json!({"inputs": with(released(1500.0, Value::Null), extras)});
-    let (types, outputs) = (server.post("/tank/abstract_eval", &body).ok(), server.post("/tank/apply", &body).ok());
-    for path in ["/time", "/force", "/orientation", "/diagnostics/momentum", "/fields/velocity", "/slice/labels"] {
+    let (types, outputs) =
+        (server.post("/tank/abstract_eval", &body).ok(), server.post("/tank/apply", &body).ok());
+    for path in
+        ["/time", "/force", "/orientation", "/diagnostics/momentum", "/fields/velocity", "/slice/labels"]
+    {
         let output = outputs.pointer(path).unwrap();
-        assert_eq!(types.pointer(path).unwrap(), &json!({"shape": output["shape"], "dtype": output["dtype"]}));
+        assert_eq!(
+            types.pointer(path).unwrap(),
+            &json!({"shape": output["shape"], "dtype": output["dtype"]})
+        );
     }
     assert_eq!(outputs["position"]["shape"], json!([10, 1, 3]));
     assert_eq!(outputs["fields"]["velocity"]["shape"], json!([3, 3, 16, 16, 16]));
@@ -49,7 +57,8 @@ fn a_fixed_sphere_feels_its_buoyancy_and_a_neutral_one_stays_put() {
 fn a_body_moves_alike_wherever_its_frame_is_and_what_is_hidden_only_weighs() {
     let centred = run(released(1500.0, Value::Null));
     let shape = json!({"kind": "sphere", "center": [0, 0.4, 0], "radius": 0.2});
-    let turned = run(cube(json!({"bodies": [body("ball", shape, 0.0, json!({"orientation": [1, 1, 0, 0]}))]})));
+    let turned =
+        run(cube(json!({"bodies": [body("ball", shape, 0.0, json!({"orientation": [1, 1, 0, 0]}))]})));
     assert_close(last(&turned, "velocity", 0).z, last(&centred, "velocity", 0).z, 1e-3);
 
     let hidden = json!({"shapes": [], "hidden_shapes": [sphere(0.2)]});
@@ -78,13 +87,15 @@ fn a_light_sphere_is_stable_in_one_implicit_pass_and_iteration_agrees() {
 
 #[test]
 fn weak_coupling_serves_a_heavy_sphere_and_a_blow_up_is_an_error() {
-    let [weak, implicit] = [json!({"method": "weak"}), Value::Null].map(|coupling| run(released(8000.0, coupling)));
+    let [weak, implicit] =
+        [json!({"method": "weak"}), Value::Null].map(|coupling| run(released(8000.0, coupling)));
     assert_close(last(&weak, "velocity", 0).z, last(&implicit, "velocity", 0).z, 0.02);
 
     let server = Server::start();
     let answer = server.apply("/tank", released(100.0, json!({"method": "weak"})));
     assert_refused(answer, "step_too_large", &["\"ball\"", "implicit"]);
-    let answer = server.apply("/tank", released(100.0, json!({"method": "fixed", "relaxation": 0.01, "passes": 3})));
+    let answer =
+        server.apply("/tank", released(100.0, json!({"method": "fixed", "relaxation": 0.01, "passes": 3})));
     assert_refused(answer, "not_converged", &["\"ball\"", "3 passes"]);
 }
 
@@ -109,7 +120,11 @@ fn a_cork_leaves_the_floor_as_it_leaves_open_water() {
 fn a_body_that_falls_out_is_flagged_and_feels_nothing() {
     let stone = body("stone", sphere(0.15), 0.2, json!({"density": 8000}));
     let answer = Server::start().apply("/tank", cube(json!({"bodies": [stone], "duration": 0.5})));
-    assert!(answer.header("plenum-warning").contains("\"stone\" crosses a sealed side"), "{:?}", answer.headers);
+    assert!(
+        answer.header("plenum-warning").contains("\"stone\" crosses a sealed side"),
+        "{:?}",
+        answer.headers
+    );
     assert_eq!(last(&answer.ok(), "force", 0).norm(), 0.0);
 }
 
@@ -133,7 +148,8 @@ fn travel(outputs: &Value, first: usize, time: f64) -> f64 {
 
 #[test]
 fn reversing_the_gait_reverses_the_travel() {
-    let [forward, backward] = ["swimmer", "swimmer_reversed"].map(|name| travel(&run(example(name, json!({"duration": 3}))), 0, 3.0));
+    let [forward, backward] = ["swimmer", "swimmer_reversed"]
+        .map(|name| travel(&run(example(name, json!({"duration": 3}))), 0, 3.0));
     assert!(forward > 0.2, "{forward}");
     assert_close(backward, -forward, 0.05);
 
@@ -166,9 +182,10 @@ fn maccormack_keeps_more_of_the_wake_than_semi_lagrangian() {
 
 #[test]
 fn the_eel_and_the_robot_swim_head_first() {
-    for (name, links, origin, size, cell_size) in
-        [("eel", 9, [-7.0, -0.6, 0.2], [2.8, 1.2, 0.4], 0.05), ("robot", 5, [-1.3, -0.25, 0.1], [1.2, 0.5, 0.2], 0.025)]
-    {
+    for (name, links, origin, size, cell_size) in [
+        ("eel", 9, [-7.0, -0.6, 0.2], [2.8, 1.2, 0.4], 0.05),
+        ("robot", 5, [-1.3, -0.25, 0.1], [1.2, 0.5, 0.2], 0.025),
+    ] {
         let tank = json!({"origin": origin, "size": size, "cell_size": cell_size});
         let path = middle(&run(example(name, json!({"duration": 2.5, "tank": tank}))), 0..links);
         assert!(path[149].x - path[0].x > 0.1, "{name}: {}", path[149] - path[0]);

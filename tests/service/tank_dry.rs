@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use plenum::geometry::{Body, Moments, Point, Shape};
 use serde_json::{Value, json};
 
@@ -31,7 +32,8 @@ fn shapes_have_their_volumes_and_inertias() {
     assert!((cone.centroid - (centre - slant / 2.0)).norm() < 1e-4);
     assert_close(slant.dot(&(cone.inertia * slant)), 0.3 * 0.25 * PI / 6.0, 1e-3);
 
-    let boxes = [0.0, 0.7].map(|x| Shape::cuboid(Point::new(x, 0.0, 0.0), Point::new(x + 1.0, 2.0, 3.0)).unwrap());
+    let boxes =
+        [0.0, 0.7].map(|x| Shape::cuboid(Point::new(x, 0.0, 0.0), Point::new(x + 1.0, 2.0, 3.0)).unwrap());
     assert_close(of(&boxes).volume, 1.7 * 6.0, 1e-12);
     assert_close(of(&boxes).inertia.m33, 1.7 * 6.0 * (1.7 * 1.7 + 4.0) / 12.0, 1e-12);
 }
@@ -47,7 +49,8 @@ fn a_thrown_ball_follows_its_parabola_exactly() {
 #[test]
 fn a_dry_swimmer_wriggles_and_does_not_drift() {
     let outputs = Server::start().apply("/tank", example("swimmer_dry", json!({}))).ok();
-    let drift = middle(&outputs, 0..5).iter().map(|at| (at - Point::new(-0.45, 0.0, 0.3)).norm()).fold(0.0, f64::max);
+    let drift =
+        middle(&outputs, 0..5).iter().map(|at| (at - Point::new(-0.45, 0.0, 0.3)).norm()).fold(0.0, f64::max);
     assert!(drift < 1e-9, "{drift}");
     assert!(values(&outputs["joint_position"]).iter().any(|&angle| angle > 0.4));
 }
@@ -58,24 +61,34 @@ fn a_pendulum_keeps_its_period_on_a_hinge_and_on_a_ball() {
     let rate = (G * length / (length * length + 0.4 * radius * radius)).sqrt();
     for kind in ["hinge", "ball"] {
         let joint = json!({"kind": kind, "anchor": [0, 0, length], "axis": [0, 1, 0]});
-        let bob = body("bob", sphere(radius), 0.0, json!({"joint": joint, "angular_velocity": [0, speed, 0]}));
+        let bob =
+            body("bob", sphere(radius), 0.0, json!({"joint": joint, "angular_velocity": [0, speed, 0]}));
         let outputs = dry(json!({"bodies": [bob], "duration": 5}));
-        assert_close(last(&outputs, "position", 0).x, -length * speed / rate * (5.0 * rate).sin(), 2e-3);
+        for (at, time) in track(&outputs, "position", 0).iter().zip(values(&outputs["time"])) {
+            let miss = at.x / (length * speed / rate) + (rate * time).sin();
+            assert!(miss.abs() < 2e-4, "{kind} at {time}: {miss} of the amplitude");
+        }
     }
 }
 
 #[test]
 fn a_tumbling_chain_converges_at_second_order() {
     let link = |name, x: f64, joint: Value, spin: [f64; 3]| {
-        body(name, cuboid([0.1, 0.05, 0.02]), 0.0, json!({"position": [x, 0, 0], "joint": joint, "angular_velocity": spin}))
+        body(
+            name,
+            cuboid([0.1, 0.05, 0.02]),
+            0.0,
+            json!({"position": [x, 0, 0], "joint": joint, "angular_velocity": spin}),
+        )
     };
     let bodies = [
         link("a", 0.0, json!({"kind": "free"}), [1.0, 2.0, 3.0]),
         link("b", 0.3, json!({"kind": "ball", "parent": "a", "anchor": [-0.15, 0, 0]}), [2.0, -1.0, 0.0]),
         link("c", 0.6, json!({"kind": "slide", "parent": "b", "axis": [1, 1, 0]}), [0.0; 3]),
     ];
-    let [coarse, middle, fine] = [1, 2, 4]
-        .map(|substeps| last(&dry(json!({"bodies": bodies, "substeps": substeps, "contacts": false})), "position", 2));
+    let [coarse, middle, fine] = [1, 2, 4].map(|substeps| {
+        last(&dry(json!({"bodies": bodies, "substeps": substeps, "contacts": false})), "position", 2)
+    });
     let order = ((coarse - middle).norm() / (middle - fine).norm()).log2();
     assert!(order > 1.9, "{order}");
 }
@@ -87,7 +100,9 @@ fn servos_reach_their_aims_within_their_limits() {
 
     let lift = |servo: Value| {
         let joint = json!({"kind": "slide", "servo": servo});
-        dry(json!({"bodies": [body("lift", sphere(0.1), 0.0, json!({"density": null, "mass": 2, "joint": joint}))]}))
+        dry(
+            json!({"bodies": [body("lift", sphere(0.1), 0.0, json!({"density": null, "mass": 2, "joint": joint}))]}),
+        )
     };
     let stiff = lift(json!({"kp": 1e9, "position": 0.25}));
     assert_close(last(&stiff, "position", 0).z, 0.25, 1e-6);
@@ -101,7 +116,9 @@ fn a_reversing_gait_falls_silent_and_turns_its_wave_round() {
     let swimmer = json!({"position": [0, 0, 0], "kp": 1e7, "kd": 0, "reverse_at": 2});
     let outputs = dry(json!({"swimmers": [swimmer], "duration": 5, "substeps": 10, "gravity": [0, 0, 0]}));
     let angles = values(&outputs["joint_position"]);
-    for (time, envelope, sign) in [(0.5, 0.5, 1.0), (1.7, 1.0, 1.0), (2.6, 0.4, 1.0), (3.3, 0.3, -1.0), (4.4, 1.0, -1.0)] {
+    for (time, envelope, sign) in
+        [(0.5, 0.5, 1.0), (1.7, 1.0, 1.0), (2.6, 0.4, 1.0), (3.3, 0.3, -1.0), (4.4, 1.0, -1.0)]
+    {
         for joint in 1..5 {
             let aim = envelope * 0.5 * (TAU * 1.2 * time - sign * joint as f64).sin();
             let angle = angles[((time * 100.0f64).round() as usize - 1) * 5 + joint];
@@ -114,7 +131,7 @@ fn a_reversing_gait_falls_silent_and_turns_its_wave_round() {
 fn every_shape_comes_to_rest_on_a_floor() {
     let rod = |kind, axis: [f64; 3]| json!({"kind": kind, "center": [0, 0, 0], "axis": axis, "radius": 0.1, "half_length": 0.15});
     let slab = json!({"kind": "box", "min_corner": [-2, -2, -1], "max_corner": [2, 2, 0]});
-    let stl = include_str!("../../examples/heat_sink.stl");
+    let stl = BASE64_STANDARD.encode(include_bytes!("../../examples/heat_sink.stl"));
     for (shape, height) in [
         (sphere(0.1), 0.1),
         (cuboid([0.2, 0.1, 0.05]), 0.05),
@@ -123,12 +140,17 @@ fn every_shape_comes_to_rest_on_a_floor() {
         (rod("cylinder", [0.0, 0.0, 1.0]), 0.15),
         (rod("cone", [0.0, 0.0, 1.0]), 0.15),
         (json!({"kind": "ellipsoid", "center": [0, 0, 0], "radii": [0.2, 0.15, 0.1]}), 0.1),
-        (json!({"kind": "mesh", "text": stl, "unit": "cm"}), 0.0),
+        (json!({"kind": "mesh", "base64": stl, "unit": "cm"}), 0.0),
     ] {
         for ground in [floor(), slab.clone()] {
-            let outputs = dry(json!({"bodies": [body("it", shape.clone(), 0.4, json!({}))], "obstacles": [ground]}));
+            let outputs =
+                dry(json!({"bodies": [body("it", shape.clone(), 0.4, json!({}))], "obstacles": [ground]}));
             let (end, velocity) = (last(&outputs, "position", 0), last(&outputs, "velocity", 0));
-            assert!((end.z - height).abs() < 2e-4 && velocity.norm() < 2e-3, "{}: {end} {velocity}", shape["kind"]);
+            assert!(
+                (end.z - height).abs() < 2e-4 && velocity.norm() < 2e-3,
+                "{}: {end} {velocity}",
+                shape["kind"]
+            );
         }
     }
 }
@@ -137,7 +159,9 @@ fn every_shape_comes_to_rest_on_a_floor() {
 fn friction_rolls_a_ball_and_stops_a_box() {
     let slab = json!({"kind": "box", "min_corner": [-1, -1, -1], "max_corner": [3, 1, 0]});
     let wheel = json!({"kind": "cylinder", "center": [0, 0, 0], "axis": [0, 1, 0], "radius": 0.1, "half_length": 0.2});
-    let thrown = |shape| dry(json!({"bodies": [body("it", shape, 0.1, json!({"velocity": [2, 0, 0]}))], "obstacles": [slab]}));
+    let thrown = |shape| {
+        dry(json!({"bodies": [body("it", shape, 0.1, json!({"velocity": [2, 0, 0]}))], "obstacles": [slab]}))
+    };
     assert_close(last(&thrown(sphere(0.1)), "velocity", 0).x, 2.0 * 5.0 / 7.0, 2e-3);
     assert_close(last(&thrown(wheel), "velocity", 0).x, 2.0 * 2.0 / 3.0, 2e-3);
     assert_close(last(&thrown(cuboid([0.3, 0.2, 0.1])), "position", 0).x, 4.0 / G, 2e-3);
@@ -149,12 +173,17 @@ fn bodies_stack_collide_and_stay_in_containers() {
     let stack = dry(json!({"bodies": boxes, "obstacles": [floor()], "duration": 2}));
     assert!((last(&stack, "position", 2) - Point::new(0.0, 0.0, 0.5)).norm() < 1e-3);
 
-    let balls = [body("fast", sphere(0.1), 0.0, json!({"velocity": [0, 0, 100]})), body("still", sphere(0.1), 1.0, json!({}))];
+    let balls = [
+        body("fast", sphere(0.1), 0.0, json!({"velocity": [0, 0, 100]})),
+        body("still", sphere(0.1), 1.0, json!({})),
+    ];
     let hit = dry(json!({"bodies": balls, "gravity": [0, 0, 0], "duration": 0.1}));
     (0..2).for_each(|ball| assert_close(last(&hit, "velocity", ball).z, 50.0, 1e-6));
 
     let shell = json!({"kind": "not", "operand": sphere(0.5)});
-    let bowl = dry(json!({"bodies": [body("ball", sphere(0.1), 0.0, json!({"velocity": [1, 0, 0]}))], "obstacles": [shell]}));
+    let bowl = dry(
+        json!({"bodies": [body("ball", sphere(0.1), 0.0, json!({"velocity": [1, 0, 0]}))], "obstacles": [shell]}),
+    );
     let farthest = track(&bowl, "position", 0).iter().map(Point::norm).fold(0.0, f64::max);
     assert_close(farthest, 0.4, 1e-3);
 }
@@ -163,24 +192,57 @@ fn bodies_stack_collide_and_stay_in_containers() {
 fn bad_scenes_are_refused_with_the_body_and_the_cause() {
     let server = Server::start();
     let ball = |name, height, changes| body(name, sphere(0.1), height, changes);
-    let hinged = |name, height, parent| ball(name, height, json!({"joint": {"kind": "hinge", "parent": parent}}));
+    let hinged =
+        |name, height, parent| ball(name, height, json!({"joint": {"kind": "hinge", "parent": parent}}));
     let alone = |changes| json!({"bodies": [ball("a", 0.5, changes)]});
     for (changes, kind, words) in [
-        (json!({"bodies": [hinged("c", 0.8, "a"), hinged("a", 0.2, "b"), hinged("b", 0.5, "a")]}), "joint_loop", &["\"a\"", "\"b\""][..]),
+        (
+            json!({"bodies": [hinged("c", 0.8, "a"), hinged("a", 0.2, "b"), hinged("b", 0.5, "a")]}),
+            "joint_loop",
+            &["\"a\"", "\"b\""][..],
+        ),
         (json!({"bodies": [hinged("a", 0.2, "a")]}), "joint_loop", &["\"a\" to \"a\""]),
-        (json!({"bodies": [ball("head", 0.2, json!({})), hinged("b", 0.5, "haed")]}), "unknown_body", &["did you mean `head`"]),
+        (
+            json!({"bodies": [ball("head", 0.2, json!({})), hinged("b", 0.5, "haed")]}),
+            "unknown_body",
+            &["did you mean `head`"],
+        ),
         (alone(json!({"density": 0})), "zero_mass", &["\"a\"", "no mass"]),
         (alone(json!({"shapes": [floor()]})), "zero_mass", &["\"a\""]),
         (alone(json!({"density": -1})), "invalid_mass", &["\"a\"", "negative"]),
         (alone(json!({"fixed": true, "velocity": [1, 0, 0]})), "invalid_joint", &["\"a\"", "velocity"]),
         (alone(json!({"orientation": [0, 0, 0, 0]})), "invalid_orientation", &["bodies[0]"]),
         (alone(json!({"velocity": [0, 0, 500]})), "step_too_large", &["\"a\"", "time_step"]),
-        (json!({"bodies": [ball("a", 0.5, json!({})), ball("b", 0.65, json!({}))]}), "bodies_overlap", &["\"a\"", "\"b\"", "0.05 m"]),
-        (json!({"bodies": (["a", "b"].map(|name| body(name, cuboid([0.1; 3]), 0.5, json!({}))))}), "bodies_overlap", &["\"b\""]),
-        (json!({"bodies": [ball("a", 0.05, json!({}))], "obstacles": [floor()]}), "bodies_overlap", &["\"a\"", "obstacle"]),
-        (json!({"bodies": [ball("a", 0.2, json!({})), ball("a", 0.5, json!({}))]}), "duplicate_name", &["\"a\""]),
-        (with(alone(json!({})), json!({"time_step": 1, "duration": 5})), "step_too_large", &["\"a\"", "time_step"]),
-        (json!({"swimmers": [{"position": [0, 0, 0.5], "frequency": 40}]}), "step_too_large", &["\"swimmer0.1\"", "cycle"]),
+        (
+            json!({"bodies": [ball("a", 0.5, json!({})), ball("b", 0.65, json!({}))]}),
+            "bodies_overlap",
+            &["\"a\"", "\"b\"", "0.05 m"],
+        ),
+        (
+            json!({"bodies": (["a", "b"].map(|name| body(name, cuboid([0.1; 3]), 0.5, json!({}))))}),
+            "bodies_overlap",
+            &["\"b\""],
+        ),
+        (
+            json!({"bodies": [ball("a", 0.05, json!({}))], "obstacles": [floor()]}),
+            "bodies_overlap",
+            &["\"a\"", "obstacle"],
+        ),
+        (
+            json!({"bodies": [ball("a", 0.2, json!({})), ball("a", 0.5, json!({}))]}),
+            "duplicate_name",
+            &["\"a\""],
+        ),
+        (
+            with(alone(json!({})), json!({"time_step": 1, "duration": 5})),
+            "step_too_large",
+            &["\"a\"", "time_step"],
+        ),
+        (
+            json!({"swimmers": [{"position": [0, 0, 0.5], "frequency": 40}]}),
+            "step_too_large",
+            &["\"swimmer0.1\"", "cycle"],
+        ),
         (json!({"time_step": 1}), "step_too_large", &["duration"]),
     ] {
         assert_refused(server.apply("/tank", cube(changes)), kind, words);

@@ -37,9 +37,15 @@ fn a_scene_gives_tables_a_report_an_animation_and_a_series() {
 
     let report = fs::read_to_string(out.join("report.html")).unwrap();
     assert!(report.contains("&lt;b&gt;") && !report.contains("<b>") && report.matches("<svg").count() >= 4);
-    let film = png::Decoder::new(std::io::Cursor::new(fs::read(out.join("slice.png")).unwrap())).read_info().unwrap();
+    let film = png::Decoder::new(std::io::Cursor::new(fs::read(out.join("slice.png")).unwrap()))
+        .read_info()
+        .unwrap();
     assert_eq!(film.info().animation_control.unwrap().num_frames, 5);
-    assert!(fs::read_to_string(out.join("fields.pvd")).unwrap().contains(r#"timestep="0.1" file="fields_0001.vti""#));
+    assert!(
+        fs::read_to_string(out.join("fields.pvd"))
+            .unwrap()
+            .contains(r#"timestep="0.1" file="fields_0001.vti""#)
+    );
     assert!(fs::metadata(out.join("fields_0001.vti")).unwrap().len() > 5 * 8 * 4096);
 
     let (summary, _) = run(&mut plenum(folder, "tank scene.toml --dry --duration 0.2 -o dry"), 0);
@@ -54,10 +60,16 @@ fn scenes_are_taken_as_people_save_them() {
         run(&mut plenum(folder.path(), &format!("tank {name} --json --frames 0")), code)
     };
     let clean = tank("scene.toml", SCENE.into(), 0);
-    let careless = [("water", "Water"), ("semi_l", "Semi-L"), ("free_slip", "FREE SLIP"), ("1500", "\"1500\""), ("0.6]", "\" 0.6\"]")]
-        .iter()
-        .fold(format!("\u{feff}{SCENE}"), |text, (old, new)| text.replace(old, new))
-        .replace('\n', "\r\n");
+    let careless = [
+        ("water", "Water"),
+        ("semi_l", "Semi-L"),
+        ("free_slip", "FREE SLIP"),
+        ("1500", "\"1500\""),
+        ("0.6]", "\" 0.6\"]"),
+    ]
+    .iter()
+    .fold(format!("\u{feff}{SCENE}"), |text, (old, new)| text.replace(old, new))
+    .replace('\n', "\r\n");
     let as_json = toml::from_str::<serde_json::Value>(SCENE).unwrap();
     for (name, file) in [
         ("scene.TOML", careless.clone().into_bytes()),
@@ -66,7 +78,9 @@ fn scenes_are_taken_as_people_save_them() {
     ] {
         assert_eq!(tank(name, file, 0), clean);
     }
-    assert!(tank("slip.toml", SCENE.replace("density", "Densty").into(), 2).1.contains("did you mean `density`"));
+    assert!(
+        tank("slip.toml", SCENE.replace("density", "Densty").into(), 2).1.contains("did you mean `density`")
+    );
 }
 
 #[test]
@@ -76,7 +90,11 @@ fn a_mesh_is_read_from_beside_the_scene_and_floats_by_its_volume() {
     fs::write(folder.path().join("in/sink.stl"), include_bytes!("../../examples/heat_sink.stl")).unwrap();
     let mesh = r#"fixed = true
         shapes = [{ kind = "mesh", file = "sink.stl", unit = "cm", position = [-0.2, -0.2, 0] }]"#;
-    fs::write(folder.path().join("in/scene.toml"), format!("{}{mesh}", &SCENE[..SCENE.find("shapes").unwrap()])).unwrap();
+    fs::write(
+        folder.path().join("in/scene.toml"),
+        format!("{}{mesh}", &SCENE[..SCENE.find("shapes").unwrap()]),
+    )
+    .unwrap();
     let outputs = run_json(&mut plenum(folder.path(), "tank in/scene.toml --json --duration 0.02"));
     assert_close(last(&outputs, "force", 0).z, 997.05 * 9.81 * 40e-6 * (40.0 * 3.0 + 10.0 * 17.0), 1e-5);
 }

@@ -160,6 +160,10 @@ impl Report<'_> {
                 td { (about) }
             }}}
         };
-        page::page(title, content, "steady laminar flow with constant properties, and no buoyancy or radiation.")
+        page::page(
+            title,
+            content,
+            "steady laminar flow with constant properties, and no buoyancy or radiation.",
+        )
     }
 }

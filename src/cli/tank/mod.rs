@@ -66,11 +66,14 @@ impl Tank {
     fn inputs(&self, local: &Local) -> Result<Value> {
         let file = InputsFile::read(&self.path)?;
         let mut body = file.body()?;
-        let numbers = [("tank.cell_size", self.cell_size), ("time_step", self.time_step), ("duration", self.duration)];
+        let numbers =
+            [("tank.cell_size", self.cell_size), ("time_step", self.time_step), ("duration", self.duration)];
         let names = [("advection", &self.advection), ("surface", &self.surface)];
         let mut changes = Vec::from_iter(self.dry.then_some(("dry", Json::Boolean(true))));
         changes.extend(numbers.into_iter().filter_map(|(path, value)| Some((path, Json::Number(value?)))));
-        changes.extend(names.into_iter().filter_map(|(path, name)| Some((path, Json::Text(name.clone()?.into())))));
+        changes.extend(
+            names.into_iter().filter_map(|(path, name)| Some((path, Json::Text(name.clone()?.into())))),
+        );
 
         let given = checked(local, body.clone(), changes.clone())?;
         if given.get("dry") {
@@ -83,7 +86,11 @@ impl Tank {
             ("slice", "slice.axis", Json::Text(["x", "y", "z"][thinnest].into())),
             ("slice.frames", "slice.frames", Json::Number(FILM_FRAMES)),
             ("frames", "frames", Json::Number((SERIES_CELLS / grid.cells()).clamp(1, 20) as f64)),
-            ("fields", "fields", Json::List(["velocity", "pressure", "labels"].map(|n| Json::Text(n.into())).into())),
+            (
+                "fields",
+                "fields",
+                Json::List(["velocity", "pressure", "labels"].map(|n| Json::Text(n.into())).into()),
+            ),
         ];
         for (unless, path, value) in usual {
             changes.extend(member(&mut body, &format!("inputs.{unless}")).is_none().then_some((path, value)));

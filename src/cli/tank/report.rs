@@ -53,12 +53,17 @@ impl Report<'_> {
         let mut lines = vec![("Steps".into(), steps)];
         if let Some(&energy) = self.values("diagnostics.kinetic_energy").last() {
             let (size, energy) = (rounded(grid.cell_size), rounded(energy));
-            lines.push(("Water".into(), format!("{nx} x {ny} x {nz} cells of {size} m; {energy} J of motion at the end")));
+            lines.push((
+                "Water".into(),
+                format!("{nx} x {ny} x {nz} cells of {size} m; {energy} J of motion at the end"),
+            ));
         }
         for (body, name) in self.shown() {
             // Round-off across the motion would hide the figure that matters.
-            let tidy = |point: Point| shown(point.map(|x| if x.abs() < 1e-4 * point.amax() { 0.0 } else { x }));
-            let [position, force] = ["position", "force"].map(|name| tidy(self.points(name, body).last().unwrap_or_default()));
+            let tidy =
+                |point: Point| shown(point.map(|x| if x.abs() < 1e-4 * point.amax() { 0.0 } else { x }));
+            let [position, force] =
+                ["position", "force"].map(|name| tidy(self.points(name, body).last().unwrap_or_default()));
             let speed = rounded(self.peak_speed(body));
             let text = format!("ends at {position} m with {force} N from the water; peak speed {speed} m/s");
             lines.push((name.escape_debug().to_string(), text));
@@ -88,7 +93,9 @@ impl Report<'_> {
         let (frames, end) = (film.frames(), times[times.len() - 1]);
         let seconds = (end / frames as f64).clamp(0.03, 0.12);
         for (name, shown) in [("slice.png", 0..frames), ("slice_end.png", frames - 1..frames)] {
-            let png = film.png(shown, seconds).map_err(|error| Error::Failed(format!("cannot draw {name}: {error}")))?;
+            let png = film
+                .png(shown, seconds)
+                .map_err(|error| Error::Failed(format!("cannot draw {name}: {error}")))?;
             run::create(folder.join(name))?.write_all(&png)?;
         }
 
@@ -126,7 +133,10 @@ impl Report<'_> {
         let vectors = |name: &str| {
             let lines = self.shown().flat_map(|body| (0..3).map(move |axis| (body, axis)));
             let line = |((body, label), axis): (_, usize)| {
-                (format!("{label} {}", AXES[axis]), self.points(name, body).map(|point| point[axis]).collect())
+                (
+                    format!("{label} {}", AXES[axis]),
+                    self.points(name, body).map(|point| point[axis]).collect(),
+                )
             };
             lines.map(line).collect()
         };

@@ -17,7 +17,8 @@ pub fn trajectories(file: impl Write, outputs: &Value, names: &[String]) -> io::
 /// A row for each step.
 pub fn diagnostics(file: impl Write, outputs: &Value) -> io::Result<()> {
     let named = DIAGNOSTICS.iter().map(|&(name, axes, ..)| (name, axes)).chain([("passes", &[][..])]);
-    let columns: Vec<_> = named.map(|(name, axes)| (name, axes, values(outputs.at("diagnostics"), name))).collect();
+    let columns: Vec<_> =
+        named.map(|(name, axes)| (name, axes, values(outputs.at("diagnostics"), name))).collect();
     write(file, values(outputs, "time"), ("", &[String::new()]), &columns)
 }
 
@@ -36,7 +37,9 @@ fn write(
             [4] => &["w", "x", "y", "z"],
             _ => &STAGES,
         };
-        parts.iter().try_for_each(|part| write!(file, ",{name}{}{part}", if axes.is_empty() { "" } else { "_" }))?;
+        parts
+            .iter()
+            .try_for_each(|part| write!(file, ",{name}{}{part}", if axes.is_empty() { "" } else { "_" }))?;
     }
     let rows = times.iter().flat_map(|time| labels.iter().map(move |label| (time, label)));
     for (row, (time, label)) in rows.enumerate() {

@@ -34,7 +34,11 @@ impl Input<'_> {
 
     pub(super) fn not_negative(&self) -> Result<f64> {
         let number: f64 = self.known()?;
-        if number < 0.0 { Err(self.refused("greater_than_equal", "it cannot be negative")) } else { Ok(number) }
+        if number < 0.0 {
+            Err(self.refused("greater_than_equal", "it cannot be negative"))
+        } else {
+            Ok(number)
+        }
     }
 
     pub(super) fn count(&self, least: usize, most: usize) -> Result<Option<usize>> {
@@ -63,7 +67,8 @@ pub fn mesh_bytes(inputs: &Value) -> usize {
 
 pub fn grid(inputs: &Value) -> Result<Grid> {
     let tank = Input::new(inputs, "tank");
-    let (min, size, cell_size) = (tank.at("origin").point()?, tank.at("size").point()?, tank.at("cell_size").above_zero()?);
+    let (min, size, cell_size) =
+        (tank.at("origin").point()?, tank.at("size").point()?, tank.at("cell_size").above_zero()?);
     require(size.min() >= cell_size / 2.0, "invalid_tank", "tank", || {
         "tank.size must be at least one cell along each axis".into()
     })?;
@@ -81,7 +86,8 @@ fn side(side: Input) -> Result<Side> {
         ("free_slip", None) => Ok(Side::Slip),
         ("open", None) => Ok(Side::Open),
         ("periodic", None) => Ok(Side::Periodic),
-        _ => Err(side.refused("invalid_side", "moving_wall and inflow need a velocity, and no other kind takes one")),
+        _ => Err(side
+            .refused("invalid_side", "moving_wall and inflow need a velocity, and no other kind takes one")),
     }
 }
 
@@ -116,7 +122,10 @@ pub fn coupling(inputs: &Value) -> Result<(Coupling, Iteration)> {
     let (coupling, rule) = given.at("method").choice(METHODS);
     let usual = if coupling == Coupling::Weak { 1.0 } else { Iteration::default().relaxation };
     let relaxation = given.at("relaxation").positive()?.unwrap_or(usual);
-    require(relaxation <= 1.0, "out_of_range", "coupling", || "coupling.relaxation must be at most 1".into())?;
-    let (tolerance, freezes_geometry) = (given.at("tolerance").above_zero()?, given.value.get("freeze_geometry"));
+    require(relaxation <= 1.0, "out_of_range", "coupling", || {
+        "coupling.relaxation must be at most 1".into()
+    })?;
+    let (tolerance, freezes_geometry) =
+        (given.at("tolerance").above_zero()?, given.value.get("freeze_geometry"));
     Ok((coupling, Iteration { rule, relaxation, tolerance, freezes_geometry }))
 }

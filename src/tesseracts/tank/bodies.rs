@@ -24,7 +24,8 @@ pub const DIRECTIONS: [(&str, f64); 2] = [("forward", 1.0), ("backward", -1.0)];
 pub fn names(inputs: &Value) -> Result<Vec<String>> {
     let name = |item: &Input, usual: String| item.value.get::<Option<String>>("name").unwrap_or(usual);
     let (bodies, swimmers) = (Input::new(inputs, "bodies").items(), Input::new(inputs, "swimmers").items());
-    let mut names: Vec<_> = bodies.iter().enumerate().map(|(n, body)| name(body, format!("body{n}"))).collect();
+    let mut names: Vec<_> =
+        bodies.iter().enumerate().map(|(n, body)| name(body, format!("body{n}"))).collect();
     for (n, swimmer) in swimmers.iter().enumerate().take(MOST_BODIES) {
         let stem = name(swimmer, format!("swimmer{n}"));
         names.extend((0..links(swimmer)?).map(|link| format!("{}.{link}", excerpt(&stem))));
@@ -58,7 +59,9 @@ pub fn figures(inputs: &Value) -> Result<Vec<Figure>> {
         for (number, joint) in (1..).zip(given.at("joints").items()) {
             let figure = &mut figures[find(&joint, &names)?];
             if figure.aim.gait.replace((gait(&given)?, number)).is_some() {
-                return Err(joint.refused("invalid_joint", format!("body {:?} is already in a gait", figure.name)));
+                return Err(
+                    joint.refused("invalid_joint", format!("body {:?} is already in a gait", figure.name))
+                );
             }
         }
     }
@@ -80,7 +83,9 @@ fn figure(body: &Input, name: &str, names: &[String]) -> Result<Figure> {
     let refused = |kind, cause: &str| body.refused(kind, format!("body {name:?} {cause}"));
     let (given, servo) = (body.at("joint"), body.at("joint").at("servo"));
     let joint = match (body.value.get("fixed"), given.is_given()) {
-        (true, true) => return Err(refused("invalid_joint", "is fixed and has a joint; give one of the two")),
+        (true, true) => {
+            return Err(refused("invalid_joint", "is fixed and has a joint; give one of the two"));
+        }
         (true, false) => Joint::new(JointKind::Fixed),
         (false, false) => Joint::new(JointKind::Free),
         (false, true) => Joint {
@@ -100,7 +105,8 @@ fn figure(body: &Input, name: &str, names: &[String]) -> Result<Figure> {
         (_, Some(mass)) => Mass::Total(mass),
         (density, None) => Mass::Density(density.unwrap_or(0.0)),
     };
-    let inertia = body.at("inertia").known::<Option<[f64; 9]>>()?.map(|entries| Matrix3::from_row_slice(&entries));
+    let inertia =
+        body.at("inertia").known::<Option<[f64; 9]>>()?.map(|entries| Matrix3::from_row_slice(&entries));
     let is_unreal = |tensor: Matrix3<f64>| {
         (tensor - tensor.transpose()).amax() > 1e-6 * tensor.amax() || tensor.cholesky().is_none()
     };
@@ -141,7 +147,8 @@ fn gait(gait: &Input) -> Result<Gait> {
 fn add_swimmer(swimmer: &Input, names: &[String], figures: &mut Vec<Figure>) -> Result<()> {
     let (links, spacing) = (links(swimmer)?, Point::x() * swimmer.at("spacing").above_zero()?);
     let (half, density) = (swimmer.at("link_size").point()? / 2.0, swimmer.at("density").known()?);
-    let shape = Shape::cuboid(-half, half).map_err(|_| swimmer.refused("invalid_shape", "link_size is negative"))?;
+    let shape =
+        Shape::cuboid(-half, half).map_err(|_| swimmer.refused("invalid_shape", "link_size is negative"))?;
     let head = swimmer.at("position").point()? + spacing * (links - 1) as f64 / 2.0;
     for link in 0..links {
         let index = figures.len();

@@ -27,7 +27,8 @@ pub const FIELDS: [(&str, (Quantity, &str)); 6] = [
     ("divergence", (Divergence, "In 1/s.")),
     ("labels", (Labels, "-1 in water, -2 in an obstacle, and otherwise the body's index.")),
 ];
-pub const QUANTITIES: [(&str, Quantity); 3] = [("speed", Speed), ("pressure", Pressure), ("vorticity", Vorticity)];
+pub const QUANTITIES: [(&str, Quantity); 3] =
+    [("speed", Speed), ("pressure", Pressure), ("vorticity", Vorticity)];
 pub const AXES: [&str; 3] = ["z", "y", "x"];
 
 impl Quantity {
@@ -84,7 +85,11 @@ impl Plane {
             let cause = format!("{} is outside the tank, which runs from {bounds}", rounded(point[axis]));
             return Err(position.refused("out_of_range", cause));
         }
-        Ok(Some(Self { quantity: slice.at("quantity").choice(QUANTITIES), axis, layer: grid.nearest(point)[axis] }))
+        Ok(Some(Self {
+            quantity: slice.at("quantity").choice(QUANTITIES),
+            axis,
+            layer: grid.nearest(point)[axis],
+        }))
     }
 
     /// The two axes that lie in it, in order.
@@ -103,6 +108,9 @@ impl Plane {
             Speed => fields.speed(),
             _ => fields.pressure.clone(),
         };
-        [cells().map(|cell| values[cell].into()).collect(), cells().map(|cell| fields.labels[cell].into()).collect()]
+        [
+            cells().map(|cell| values[cell].into()).collect(),
+            cells().map(|cell| fields.labels[cell].into()).collect(),
+        ]
     }
 }

@@ -122,19 +122,25 @@ pub struct Record {
 impl Outputs {
     pub fn of(inputs: &Value) -> Result<Self> {
         let input = |name| Input::new(inputs, name);
-        for name in ["duration", "time_step", "tank.origin", "tank.size", "tank.cell_size", "slice.position"] {
+        for name in ["duration", "time_step", "tank.origin", "tank.size", "tank.cell_size", "slice.position"]
+        {
             require(!matches!(inputs.at(name), Value::Abstract(_)), "traced_geometry", name, || {
                 "the outputs' shapes depend on this, so it cannot be traced; pass plain numbers".into()
             })?;
         }
         let steps = (input("duration").above_zero()? / input("time_step").above_zero()?).round();
-        require(steps >= 1.0, "step_too_large", "time_step", || "time_step is longer than the duration".into())?;
-        require(steps <= MOST_STEPS, "too_long", "duration", || format!("a run takes at most {MOST_STEPS:e} steps"))?;
-        let (steps, grid, is_dry) = (steps as usize, basin::grid(inputs)?, inputs.get("dry"));
+        require(steps >= 1.0, "step_too_large", "time_step", || {
+            "time_step is longer than the duration".into()
+        })?;
+        require(steps <= MOST_STEPS, "too_long", "duration", || {
+            format!("a run takes at most {MOST_STEPS:e} steps")
+        })?;
+        let (steps, grid, is_dry) = (steps as usize, basin::grid(inputs)?, inputs.get::<bool>("dry"));
 
         let wanted: Vec<String> = inputs.get("fields");
         let fields = FIELDS.iter().filter(|field| wanted.iter().any(|name| name == field.0));
-        let frames = |given: Input| Ok(given.count(1, i32::MAX as usize)?.unwrap_or(1).min(steps)) as Result<_>;
+        let frames =
+            |given: Input| Ok(given.count(1, i32::MAX as usize)?.unwrap_or(1).min(steps)) as Result<_>;
         let slice = Plane::read(inputs, &grid)?.zip(Some(frames(input("slice").at("frames"))?));
         require(!is_dry || (wanted.is_empty() && slice.is_none()), "no_water", "dry", || {
             "a dry run has no fields and no slice".into()
@@ -164,14 +170,23 @@ impl Outputs {
         let is_due = |frames: usize| step * frames / self.steps > (step - 1) * frames / self.steps;
         let wants_fields = !self.fields.is_empty() && is_due(self.frames);
         let plane = self.slice.filter(|slice| is_due(slice.1));
-        let Some(water) = (if wants_fields || plane.is_some() { run.fields()? } else { None }) else { return Ok(()) };
+        let Some(water) = (if wants_fields || plane.is_some() { run.fields()? } else { None }) else {
+            return Ok(());
+        };
         if wants_fields {
             record.frame_times.push(moment.time);
-            self.fields.iter().zip(&mut record.fields).for_each(|(field, to)| to.extend(field.1.values(&water)));
+            self.fields
+                .iter()
+                .zip(&mut record.fields)
+                .for_each(|(field, to)| to.extend(field.1.values(&water)));
         }
         if let Some((plane, _)) = plane {
             let [values, labels] = plane.cut(&water);
-            record.slice.iter_mut().zip([vec![moment.time], values, labels]).for_each(|(to, new)| to.extend(new));
+            record
+                .slice
+                .iter_mut()
+                .zip([vec![moment.time], values, labels])
+                .for_each(|(to, new)| to.extend(new));
         }
         Ok(())
     }
@@ -179,8 +194,11 @@ impl Outputs {
     /// The outputs, or without a record their types.
     pub fn tree(&self, record: Option<Record>) -> Value {
         let is_abstract = record.is_none();
-        let Record { time, readings, diagnostics, passes, frame_times, fields, slice } = record.unwrap_or_default();
-        let typed = |kind: ArrayType, values| if is_abstract { Value::Abstract(kind) } else { Value::Array(kind.with(values)) };
+        let Record { time, readings, diagnostics, passes, frame_times, fields, slice } =
+            record.unwrap_or_default();
+        let typed = |kind: ArrayType, values| {
+            if is_abstract { Value::Abstract(kind) } else { Value::Array(kind.with(values)) }
+        };
         let leaf = |shape: &[usize], dtype, values| typed(ArrayType::new(shape, dtype), values);
         let steps = [self.steps];
 
@@ -189,18 +207,27 @@ impl Outputs {
         });
         let diagnostics = (!self.is_dry).then(|| {
             let each = DIAGNOSTICS.iter().zip(diagnostics);
-            let each = each.map(|(&(name, axes, dtype, ..), values)| (name, leaf(&[&steps, axes].concat(), dtype, values)));
+            let each = each.map(|(&(name, axes, dtype, ..), values)| {
+                (name, leaf(&[&steps, axes].concat(), dtype, values))
+            });
             Value::object(each.chain([("passes", leaf(&steps, Int32, passes))]))
         });
         let fields = (!self.fields.is_empty()).then(|| {
             let each = self.fields.iter().zip(fields);
-            let each = each.map(|(&(name, quantity), values)| (name, typed(quantity.array_type(&[self.frames], &self.grid), values)));
+            let each = each.map(|(&(name, quantity), values)| {
+                (name, typed(quantity.array_type(&[self.frames], &self.grid), values))
+            });
             Value::object([("time", leaf(&[self.frames], Float64, frame_times))].into_iter().chain(each))
         });
         let slice = self.slice.map(|(plane, frames)| {
-            let ([time, values, labels], [across, up]) = (slice, plane.axes().map(|axis| self.grid.shape[axis]));
+            let ([time, values, labels], [across, up]) =
+                (slice, plane.axes().map(|axis| self.grid.shape[axis]));
             let shape = [frames, across, up];
-            let values = [leaf(&shape[..1], Float64, time), leaf(&shape, Float32, values), leaf(&shape, Int32, labels)];
+            let values = [
+                leaf(&shape[..1], Float64, time),
+                leaf(&shape, Float32, values),
+                leaf(&shape, Int32, labels),
+            ];
             Value::object(["time", "values", "labels"].into_iter().zip(values))
         });
         let groups = [("diagnostics", diagnostics), ("fields", fields), ("slice", slice)];
@@ -210,7 +237,8 @@ impl Outputs {
 
     /// What its record may take while it grows.
     pub fn bytes(&self) -> usize {
-        let elements = self.tree(None).arrays().iter().map(|(_, kind)| kind.elements()).fold(0, usize::saturating_add);
+        let elements =
+            self.tree(None).arrays().iter().map(|(_, kind)| kind.elements()).fold(0, usize::saturating_add);
         elements.saturating_mul(2 * size_of::<f64>())
     }
 }

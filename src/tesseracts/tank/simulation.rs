@@ -12,7 +12,9 @@ use crate::backend::Device;
 use crate::error::{Error, Result, require};
 use crate::geometry::Point;
 use crate::protocol::Dtype::{self, Bool, Float64};
-use crate::protocol::{Array, ArrayType, Field, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value};
+use crate::protocol::{
+    Array, ArrayType, Field, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value,
+};
 use crate::rigid::{Pose, Spatial, angular, linear, spatial};
 use crate::tank::{Basin, Forecast, Immersion, Outline, moments, wetted};
 use crate::tesseracts::named;
@@ -84,10 +86,18 @@ impl Simulator for TankSimulator {
         let basin = Basin {
             setup,
             obstacles: wetted(&Input::new(&inputs, "obstacles").parts()?),
-            outlines: Input::new(&inputs, "bodies").items().iter().zip(names).map(outline).collect::<Result<_>>()?,
+            outlines: Input::new(&inputs, "bodies")
+                .items()
+                .iter()
+                .zip(names)
+                .map(outline)
+                .collect::<Result<_>>()?,
             iteration: basin::coupling(&inputs)?.1,
         };
-        Ok(Box::new(TankPlan { bytes: basin.setup.bytes().saturating_add(basin::mesh_bytes(&inputs)), basin }))
+        Ok(Box::new(TankPlan {
+            bytes: basin.setup.bytes().saturating_add(basin::mesh_bytes(&inputs)),
+            basin,
+        }))
     }
 }
 
@@ -102,7 +112,10 @@ impl Plan for TankPlan {
     }
 
     fn start(&self, device: &Device) -> Result<Box<dyn Simulation>> {
-        Ok(Box::new(TankSimulation { immersion: Immersion::new(&self.basin, device)?, basin: self.basin.clone() }))
+        Ok(Box::new(TankSimulation {
+            immersion: Immersion::new(&self.basin, device)?,
+            basin: self.basin.clone(),
+        }))
     }
 }
 
@@ -129,7 +142,9 @@ fn mobility(entries: Vec<f64>, size: usize) -> Result<DMatrix<f64>> {
     let (symmetric, slack) = ((&given + given.transpose()) / 2.0, 1e-6 * given.amax() + f64::MIN_POSITIVE);
     let is_sound = (&given - &symmetric).amax() <= slack
         && (&symmetric + DMatrix::from_diagonal_element(size, size, slack)).cholesky().is_some();
-    require(is_sound, "invalid_mobility", "mobility", || "It must be symmetric and positive semi-definite".into())?;
+    require(is_sound, "invalid_mobility", "mobility", || {
+        "It must be symmetric and positive semi-definite".into()
+    })?;
     Ok(symmetric)
 }
 
@@ -143,7 +158,8 @@ impl Simulation for TankSimulation {
         let mut pairs = |first, second| -> Result<Vec<Spatial>> {
             Ok(points(first)?.into_iter().zip(points(second)?).map(|(a, b)| spatial(a, b)).collect())
         };
-        let (twists, applied) = (pairs("velocity", "angular_velocity")?, pairs("applied_force", "applied_torque")?);
+        let (twists, applied) =
+            (pairs("velocity", "angular_velocity")?, pairs("applied_force", "applied_torque")?);
         let mut poses: Vec<Pose> = points("position")?.into_iter().map(Pose::from).collect();
         let turns = numbers(&mut motion, "orientation", [count, 4])?.unwrap_or_default();
         for (pose, &turn) in poses.iter_mut().zip(turns.as_chunks().0) {
@@ -153,12 +169,18 @@ impl Simulation for TankSimulation {
         let entries = numbers(&mut motion, "mobility", [6 * count; 2])?;
         let mobility = entries.map(|entries| mobility(entries, 6 * count)).transpose()?;
 
-        let forecast = Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
+        let forecast =
+            Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
         let exchange = self.immersion.pass(forecast)?;
 
-        let array = |shape: &[usize], dtype: Dtype, values| Value::Array(ArrayType::new(shape, dtype).with(values));
+        let array =
+            |shape: &[usize], dtype: Dtype, values| Value::Array(ArrayType::new(shape, dtype).with(values));
         let halves = |wrenches: &[Spatial], half: fn(&Spatial) -> Point| {
-            array(&[count, 3], Float64, wrenches.iter().flat_map(|wrench| <[f64; 3]>::from(half(wrench))).collect())
+            array(
+                &[count, 3],
+                Float64,
+                wrenches.iter().flat_map(|wrench| <[f64; 3]>::from(half(wrench))).collect(),
+            )
         };
         let diagnostics = DIAGNOSTICS.map(|(name, axes, dtype, _, read)| {
             let mut values = Vec::new();

@@ -21,7 +21,9 @@ impl Warnings {
         let mut seen = basin.outlines.iter().filter(|outline| !outline.parts.is_empty());
         let small = seen.find(|outline| outline.reach(grid.bounds()) < LEAST_CELLS * grid.cell_size);
         let warning = |name| {
-            format!("Body {name:?} is less than two cells long, so its wrench means little; lower tank.cell_size.")
+            format!(
+                "Body {name:?} is less than two cells long, so its wrench means little; lower tank.cell_size."
+            )
         };
         Self { small: small.map(|outline| warning(&outline.name)), ..Self::default() }
     }
@@ -44,7 +46,10 @@ impl Warnings {
             let (_, outline) = bodies.find(|(reading, outline)| {
                 outline.moments.is_some() && !Bounds::around([&reading.frame.centre]).meets(tank)
             })?;
-            Some(dated(format!("Body {:?} is outside the tank, where the water exerts nothing.", outline.name)))
+            Some(dated(format!(
+                "Body {:?} is outside the tank, where the water exerts nothing.",
+                outline.name
+            )))
         });
     }
 
