@@ -160,7 +160,10 @@ pub(super) fn constrain(mobility: &mut DMatrix<f64>, rows: &[Row]) {
         let (twists, own) = response(mobility, row);
         // A row that the earlier ones all but imply adds only round-off.
         if own > 1e-6 * before.abs() {
-            mobility.ger(-1.0 / own, &twists, &twists, 1.0);
+            // Only the bodies that are joined to these or lean on them respond.
+            for (column, &twist) in twists.iter().enumerate().filter(|(_, twist)| **twist != 0.0) {
+                mobility.column_mut(column).axpy(-twist / own, &twists, 1.0);
+            }
         }
     }
 }
