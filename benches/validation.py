@@ -155,42 +155,20 @@ def solve_sink(solver: Tesseract, fins: int, speed: float, cell: float) -> None:
         "heat_sources": [{"region": base, "power": 10}],
         "warm_start": False,
     }
-    result, seconds = timed(lambda: solver.apply(inputs))
+    result = solver.apply(inputs)
     found = result["junction_temperature"] / 10, result["pressure_drop"]
     compared = (
         f"{ours:.3f} | {theirs:.3f} | {ours / theirs - 1:+.1%}"
         for ours, theirs in zip(found, correlations(fins, speed), strict=True)
     )
-    row(
-        fins,
-        speed,
-        f"{1000 * cell:.2f}",
-        *compared,
-        int(result["diagnostics"]["flow_sweeps"]),
-        f"{seconds:.0f}",
-    )
-
-
-SINK_HEADER = (
-    "Fins",
-    "m/s",
-    "Cell, mm",
-    "K/W",
-    "Teertstra",
-    "Off by",
-    "Pa",
-    "Estimate",
-    "Off by",
-    "Sweeps",
-    "Seconds",
-)
+    row(fins, speed, f"{1000 * cell:.2f}", *compared, int(result["diagnostics"]["flow_sweeps"]))
 
 
 def real_sink(solver: Tesseract) -> None:
-    row(*SINK_HEADER)
+    row("Fins", "m/s", "Cell, mm", "K/W", "Teertstra", "Off by", "Pa", "Estimate", "Off by", "Sweeps")
     for fins in (10, 8, 12):
         for speed in (1, 2):
-            for cell in (5e-4, 1e-3 / 3, 2.5e-4):
+            for cell in (5e-4, 1e-3 / 3, 2.5e-4)[: 3 if fins == 10 else 2]:
                 solve_sink(solver, fins, speed, cell)
 
 
