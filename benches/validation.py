@@ -2,7 +2,7 @@
 
 pip install -r tests/requirements.txt
 cargo build --release
-python benches/validation.py [nusselt] [cylinder] [duct_sink] [iterations] [real_sink]
+python benches/validation.py [nusselt] [cylinder] [duct_sink] [error_bar] [iterations] [real_sink]
 """
 
 import json
@@ -99,6 +99,19 @@ def duct_sink(solver: Tesseract) -> None:
         )
 
 
+def error_bar(solver: Tesseract) -> None:
+    """The same sink. Each bar should reach the limit that the finest grids point to."""
+    row("Grid", "Peak rise", "Its limit", "Pressure drop", "Its limit")
+    for split in (3, 4, 6):
+        result = solver.apply({**cadjoint_sink(0.07 / split), "error_bar": True})
+        error, limit = result["estimated_error"], result["extrapolated"]
+        compared = (
+            f"{result[name]:.4g} ± {error[name]:.2g} | {limit[name]:.4g}"
+            for name in ("peak_temperature", "pressure_drop")
+        )
+        row(f"{18 * split}x{26 * split}x{10 * split}", *compared)
+
+
 def iterations(solver: Tesseract) -> None:
     """The energy solve on the same sink, stretched to each grid. Later ratios reuse the first one's flow."""
     ratios = (200, 1, 16000)
@@ -173,7 +186,7 @@ def real_sink(solver: Tesseract) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (nusselt, cylinder, duct_sink, iterations, real_sink)}
+    parts = {part.__name__: part for part in (nusselt, cylinder, duct_sink, error_bar, iterations, real_sink)}
     for name in sys.argv[1:] or parts:
         with serve() as url:
             parts[name](Tesseract.from_url(f"{url}/study"))

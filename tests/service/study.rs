@@ -265,8 +265,11 @@ fn a_study_that_would_mislead_is_refused_with_its_cause() {
 fn each_doubt_is_a_flag_and_a_sentence() {
     let server = Server::start();
     let source = |max, power: f64| json!([{"region": cuboid([0.0, 0.004, 0.0], max), "power": power}]);
+    let foil = (0..10 * 20 * 8).map(|n| f64::from(n % 8 < 2) + 0.3 * f64::from(n / 160 == 4 && n % 8 >= 2));
+    let foil = crate::support::array(&[10, 20, 8], "float64", "json", foil.collect());
     let cases = [
         (json!({}), "under_resolved", "2.0 cells across"),
+        (json!({"solid": {"chi": foil}}), "thin_features", "0.00015 across"),
         (json!({"inlet": {"speed": 0.02}}), "buoyancy_matters", "Richardson"),
         (json!({"heat_sources": source([0.001, 0.005, 0.001], 1.0)}), "large_rise", "25 %"),
         (json!({"heat_sources": source([0.001, 0.005, 0.002], 0.001)}), "source_in_fluid", "8 of the 16"),

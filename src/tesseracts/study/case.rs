@@ -120,6 +120,11 @@ impl Case {
                 .into()
         })?;
 
+        if self.layout.part.is_none() {
+            let fractions = Vec::from_iter((0..grid.cells()).map(fraction));
+            warnings.extend(self.layout.thin_features(&fractions, grid)?);
+        }
+
         for (index, (insert, region)) in solid.inserts.iter_mut().zip(&self.inserts).enumerate() {
             insert.fraction = Body::Shape(region.clone()).fractions(grid);
             let touches = |(cell, &share): (usize, &f64)| share > 0.0 && fraction(cell) > 0.0;

@@ -86,9 +86,15 @@ impl Layout {
         if fractions.iter().all(|&fraction| fraction == 0.0) {
             return Err(misses_duct(part, grid.bounds(), self.turn));
         }
+        let warnings = self.thin_features(&fractions, grid)?;
+        Ok((fractions, warnings))
+    }
+
+    /// A part with many is refused. An array only ever gets a warning, since an optimiser's may well be grey.
+    pub fn thin_features(&self, fractions: &[f64], grid: &Grid) -> Result<Vec<Warning>> {
         let mut warnings = Vec::new();
-        let solids = geometry::thin_solids(&fractions, grid, CELLS_ACROSS);
-        let gaps = geometry::thin_gaps(&fractions, grid, 1.0);
+        let solids = geometry::thin_solids(fractions, grid, CELLS_ACROSS);
+        let gaps = geometry::thin_gaps(fractions, grid, 1.0);
         for (thin, least, most, subject) in [
             (solids, CELLS_ACROSS, MOST_THIN_SOLID, "the solid is"),
             (gaps, 1.0, MOST_THIN_GAP, "a gap in the solid is"),
@@ -103,10 +109,12 @@ impl Layout {
                 100.0 * thin.share,
                 rounded(thin.thickness / least)
             );
-            require(thin.share <= most, "thin_feature", "duct.cell_size", || text.clone())?;
+            require(thin.share <= most || self.part.is_none(), "thin_feature", "duct.cell_size", || {
+                text.clone()
+            })?;
             warnings.push(Warning { flag: Flag::ThinFeatures, text });
         }
-        Ok((fractions, warnings))
+        Ok(warnings)
     }
 }
 

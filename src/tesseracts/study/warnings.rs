@@ -23,7 +23,7 @@ pub const FLAGS: [(Flag, &str, &str); 9] = [
     (Flag::NotLaminar, "not_laminar", "The channel Reynolds number is above 2300."),
     (Flag::UnderResolved, "under_resolved", "The narrowest channel is fewer than 20 cells across."),
     (Flag::LargeRise, "large_rise", "Temperatures differ by more than 80, so constant properties are doubtful."),
-    (Flag::ThinFeatures, "thin_features", "A small part of the solid, or a gap in it, is too thin for the cells."),
+    (Flag::ThinFeatures, "thin_features", "Some of the solid, or a gap in it, is too thin for the cells."),
     (Flag::SolidOutside, "solid_outside", "Some of the solid lies outside the duct."),
     (Flag::DuctRounded, "duct_rounded", "Whole cells change the duct's size by more than 0.1 %."),
     (Flag::SourceInFluid, "source_in_fluid", "Some of a heat source lies in the fluid beside the solid."),
