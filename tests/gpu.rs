@@ -119,6 +119,7 @@ fn stencils_and_vector_operations_match_the_cpu() {
     let seven_point: &[_] = &[(fine, 1), (fine, 1), (fine, 7)];
     let cases: [(_, &[_], _); 16] = [
         (Stencil::Moments, &[(fine, 19)], (fine, 4)),
+        (Stencil::AddEquilibrium, &[(fine, 4)], (fine, 19)),
         (Stencil::Force { scale: 0.3 }, &[(fine, 4)], (fine, 4)),
         (Stencil::Lift { ends: true }, &[(fine, 3), (fine, 1), (fine, 1)], (fine, 19)),
         (Stencil::Lift { ends: false }, &[(fine, 3), (fine, 1), (fine, 1)], (fine, 19)),

@@ -59,6 +59,8 @@ pub struct Residual {
 pub enum Stencil {
     /// populations -> cells
     Moments,
+    /// cells -> added to populations
+    AddEquilibrium,
     /// cells -> right-hand side, times `scale`
     Force { scale: f32 },
     /// velocity, pressure, drag -> added to populations; `ends` says whether to the end planes too
@@ -90,7 +92,7 @@ pub enum Stencil {
 impl Stencil {
     /// The planes that it writes.
     fn planes(self, layout: Layout) -> std::ops::Range<usize> {
-        if matches!(self, Self::Moments | Self::Lift { ends: true }) {
+        if matches!(self, Self::Moments | Self::AddEquilibrium | Self::Lift { ends: true }) {
             0..layout.ny
         } else {
             layout.interior()

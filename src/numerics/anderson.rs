@@ -12,8 +12,6 @@ use crate::error::Result;
 const RIDGE: f64 = 1e-6;
 
 /// A result `G(x)` and its update `G(x) - x`, or the difference of two such pairs.
-///
-/// The update may be a summary: the lattice drivers keep only its density and momentum.
 #[derive(Clone, Copy)]
 pub struct Pair {
     pub result: Vector,

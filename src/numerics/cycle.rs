@@ -68,7 +68,9 @@ pub struct Cycle<'a> {
     monitor: &'a Monitor,
     method: Method,
     anderson: Anderson,
-    /// The iterate, and its update once it has been through a cycle.
+    /// The iterate's populations.
+    state: Vector,
+    /// Its density and momentum, and their update once it has been through a cycle.
     current: Pair,
     spare: Vector,
     scratch: Option<Vector>,
@@ -76,7 +78,7 @@ pub struct Cycle<'a> {
     correction: Option<Correction>,
     constant: Constant,
     constant_term: Vector,
-    /// Density and momentum of the iterate, and the same and the update from the cycle before.
+    /// Density and momentum as the cycle began, and the same and the update from the cycle before.
     cells: Vector,
     last: Pair,
     has_last: bool,
@@ -122,7 +124,8 @@ impl<'a> Cycle<'a> {
         }
         let mut allocate = |components| operator.allocate(layout, components);
         Ok(Self {
-            current: Pair { result: allocate(Q)?, update: allocate(4)? },
+            state: allocate(Q)?,
+            current: Pair { result: allocate(4)?, update: allocate(4)? },
             spare: allocate(Q)?,
             scratch: method.stages.iter().any(|stage| stage.blend != 1.0).then(|| allocate(Q)).transpose()?,
             constant_term: allocate(Q)?,
@@ -157,7 +160,12 @@ impl<'a> Cycle<'a> {
 
     fn start(&mut self, constant: Constant) -> Result<()> {
         (self.constant, self.has_last) = (constant, false);
+        self.operator.combine(self.state, 0.0, &[])?;
         self.operator.combine(self.current.result, 0.0, &[])
+    }
+
+    fn observe(&mut self) -> Result<()> {
+        self.operator.apply(Stencil::Moments, &[self.state], self.current.result)
     }
 
     pub fn start_linear(&mut self) -> Result<()> {
@@ -167,10 +175,9 @@ impl<'a> Cycle<'a> {
     /// Adds the iterate, which is `scale` times its true size, to the exact state, and returns that state's size.
     pub fn commit(&mut self, scale: f64) -> Result<Size> {
         self.anderson.shift(self.operator, self.current.result)?;
-        self.operator.accumulate(1.0 / scale, self.current.result)?;
-        self.operator.apply(Stencil::Moments, &[self.current.result], self.cells)?;
+        self.operator.accumulate(1.0 / scale, self.state)?;
         let (own, own_scale) = self.committed_scale.map_or((0.0, scale), |earlier| (1.0, earlier));
-        self.operator.combine(self.committed, own, &[((own_scale / scale) as f32, self.cells)])?;
+        self.operator.combine(self.committed, own, &[((own_scale / scale) as f32, self.current.result)])?;
         self.committed_scale = Some(own_scale);
         Ok(Size::from_squares(self.operator.dots(&[(self.committed, self.committed)])?[0])
             .scaled(1.0 / own_scale))
@@ -192,9 +199,9 @@ impl<'a> Cycle<'a> {
         self.start(Constant::Absent)?;
         for &(weight, state) in states {
             self.operator.write(self.spare, state)?;
-            self.operator.combine(self.current.result, 1.0, &[(weight as f32, self.spare)])?;
+            self.operator.combine(self.state, 1.0, &[(weight as f32, self.spare)])?;
         }
-        Ok(())
+        self.observe()
     }
 
     /// Starts from fluid that moves with the inlet wherever the drag lets it.
@@ -208,20 +215,20 @@ impl<'a> Cycle<'a> {
         let (faces, pressure) = (self.operator.allocate(layout, 3)?, self.operator.allocate(layout, 1)?);
         self.operator.write(faces, &velocity)?;
         match self.correction.as_mut().filter(|_| self.method.correction > 0.0) {
-            Some(correction) => correction.oseen.guess(self.operator, faces, self.current.result)?,
+            Some(correction) => correction.oseen.guess(self.operator, faces, self.state)?,
             None => self.operator.apply(
                 Stencil::Lift { ends: true },
                 &[faces, pressure, self.drag],
-                self.current.result,
+                self.state,
             )?,
         }
         self.operator.release(faces);
         self.operator.release(pressure);
-        Ok(())
+        self.observe()
     }
 
     fn filter_and_correct(&mut self, rule: Rule) -> Result<()> {
-        let (operator, x) = (&mut *self.operator, &mut self.current.result);
+        let (operator, x) = (&mut *self.operator, &mut self.state);
         let mut correction = self.correction.as_mut().filter(|_| self.method.correction > 0.0);
 
         let source = matches!(self.constant, Constant::EachStep).then_some(self.constant_term);
@@ -278,35 +285,36 @@ impl<'a> Cycle<'a> {
 
     /// Replaces the iterate by the result of one cycle under `rule`.
     pub fn run(&mut self, rule: Rule) -> Result<Change> {
-        self.operator.apply(Stencil::Moments, &[self.current.result], self.cells)?;
+        std::mem::swap(&mut self.cells, &mut self.current.result);
         self.filter_and_correct(rule)?;
-        let (operator, Pair { result: x, update }) = (&mut *self.operator, &self.current);
-        operator.apply(Stencil::Moments, &[*x], *update)?;
-        let result = Size::from_squares(operator.dots(&[(*update, *update)])?[0]);
-        operator.combine(*update, 1.0, &[(-1.0, self.cells)])?;
+        self.observe()?;
+        let (operator, Pair { result, update }) = (&mut *self.operator, &self.current);
+        operator.combine(*update, 0.0, &[(1.0, *result), (-1.0, self.cells)])?;
         let last = &mut self.last;
         operator.combine(last.result, -1.0, &[(1.0, self.cells)])?;
         operator.combine(last.update, -1.0, &[(1.0, *update)])?;
         let squares =
-            operator.dots(&[(*update, *update), (last.result, last.result), (last.update, last.update)])?;
+            operator.dots(&[*update, last.result, last.update, *result].map(|vector| (vector, vector)))?;
         std::mem::swap(&mut last.result, &mut self.cells);
         operator.combine(last.update, 0.0, &[(1.0, *update)])?;
         let secant = self.has_last.then(|| (Size::from_squares(squares[1]), Size::from_squares(squares[2])));
         self.has_last = true;
-        Ok(Change { result, update: Size::from_squares(squares[0]), secant })
+        Ok(Change { result: Size::from_squares(squares[3]), update: Size::from_squares(squares[0]), secant })
     }
 
-    /// How far the mixing has moved the iterate from the last cycle's result.
+    /// How far the mixing has just moved the iterate from the cycle's result.
     pub fn extrapolation(&mut self) -> Result<Size> {
-        self.operator.apply(Stencil::Moments, &[self.current.result], self.cells)?;
-        self.operator.combine(self.cells, 1.0, &[(-1.0, self.last.result), (-1.0, self.last.update)])?;
         Ok(Size::from_squares(self.operator.dots(&[(self.cells, self.cells)])?[0]))
     }
 
     /// Mixes the last cycle's result with those before it. `whole` is the size of the solution.
+    ///
+    /// Only density and momentum are mixed: the other moments follow them within a few steps.
     pub fn mix(&mut self, whole: Size) -> Result<()> {
         self.monitor.check()?;
+        let unmixed = self.current.result;
         self.current = self.anderson.mix(self.operator, self.current, whole.weights())?;
-        Ok(())
+        self.operator.combine(self.cells, 0.0, &[(1.0, self.current.result), (-1.0, unmixed)])?;
+        self.operator.apply(Stencil::AddEquilibrium, &[self.cells], self.state)
     }
 }

@@ -43,23 +43,19 @@ const PLAIN_MARCH: Method =
 // Bytes for each position of a layout, counted from what `converge` and its callers allocate.
 
 /// Two states in f64 (the forward solution and the one being solved), three in f32, and the small fields.
-const PLAIN_BYTES: usize = 2 * 152 + 3 * 76 + 130;
+const PLAIN_BYTES: usize = 2 * 152 + 3 * 76 + 146;
 /// A third array for the filter, and the multigrid.
 const CORRECTION_BYTES: usize = 76 + 190;
-/// One result and its update.
-const HISTORY_BYTES: usize = 76 + 16;
+/// The density and momentum of one result, and of its update.
+const HISTORY_BYTES: usize = 2 * 16;
 const LEAST_HISTORY: usize = 3;
-
-/// On a grid of millions of cells, reading a long history takes more time than it saves.
-fn most_history(layout: Layout) -> usize {
-    if layout.cells() > 3_000_000 { 5 } else { 8 }
-}
+const MOST_HISTORY: usize = 12;
 
 /// Bytes that a solve needs at least, and beyond which it gains nothing.
 pub fn working_memory(layout: Layout) -> RangeInclusive<usize> {
     let positions = layout.values(1);
     positions * PLAIN_BYTES
-        ..=positions * (PLAIN_BYTES + CORRECTION_BYTES + (most_history(layout) + 1) * HISTORY_BYTES)
+        ..=positions * (PLAIN_BYTES + CORRECTION_BYTES + (MOST_HISTORY + 1) * HISTORY_BYTES)
 }
 
 /// The least of [`working_memory`] with which a solve is accelerated.
@@ -91,7 +87,7 @@ impl Plan {
     /// The fastest plan within `memory` bytes.
     pub fn within(layout: Layout, memory: usize) -> Self {
         let spare = (memory / layout.values(1)).saturating_sub(PLAIN_BYTES + CORRECTION_BYTES);
-        let history = (spare / HISTORY_BYTES).saturating_sub(1).min(most_history(layout));
+        let history = (spare / HISTORY_BYTES).saturating_sub(1).min(MOST_HISTORY);
         if history < LEAST_HISTORY {
             return Self::plain();
         }

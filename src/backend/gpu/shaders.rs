@@ -35,6 +35,7 @@ const FILES: &[(&str, &str)] = files![
     "residual",
     "step",
     "stream",
+    "stencils/add_equilibrium",
     "stencils/coarsen",
     "stencils/diagonal",
     "stencils/force",

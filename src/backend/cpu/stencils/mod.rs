@@ -29,6 +29,10 @@ pub fn apply(stencil: Stencil, inputs: &[&Field<f32>], out: &mut Field<f32>) {
                 (Stencil::Moments, [populations]) => {
                     dispatch!(*LEVEL, simd => plane.moments(simd, populations, out))
                 }
+                (Stencil::AddEquilibrium, [cells]) => {
+                    let read = |component| plane.read(cells, component, HERE);
+                    plane.add_equilibrium(1.0, read(DENSITY), [read(0), read(1), read(2)], out)
+                }
                 (Stencil::Force { scale }, [cells]) => plane.force(scale, cells, out),
                 (Stencil::Lift { .. }, [velocity, pressure, drag]) => {
                     plane.lift(velocity, pressure, drag, out)
@@ -165,12 +169,19 @@ impl Plane {
                 out[i] = moves * 0.5 * (below[i] + above[i]) * (1.0 - 0.5 * drag[i]);
             }
         }
-        let (jx, jy, jz) = (&momentum[0][..self.span], &momentum[1][..self.span], &momentum[2][..self.span]);
+        self.add_equilibrium(3.0 * swells, pressure, [&momentum[0], &momentum[1], &momentum[2]], out);
+    }
+
+    /// To first order, for a density of `scale * values`.
+    #[inline(always)]
+    fn add_equilibrium(self, scale: f32, values: &[f32], [jx, jy, jz]: [&[f32]; 3], out: &mut [f32]) {
+        let (values, jx, jy, jz) =
+            (&values[..self.span], &jx[..self.span], &jy[..self.span], &jz[..self.span]);
         for q in 0..Q {
-            let (w, out) = (3.0 * weight(q) as f32, self.write(out, q));
-            let [cx, cy, cz] = VELOCITIES[q].map(|c| w * c as f32);
+            let (w, out) = (weight(q) as f32, self.write(out, q));
+            let [cx, cy, cz] = VELOCITIES[q].map(|c| 3.0 * w * c as f32);
             for i in 0..self.span {
-                out[i] += w * swells * pressure[i] + cx * jx[i] + cy * jy[i] + cz * jz[i];
+                out[i] += w * scale * values[i] + cx * jx[i] + cy * jy[i] + cz * jz[i];
             }
         }
     }
