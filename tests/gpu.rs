@@ -117,9 +117,11 @@ fn stencils_and_vector_operations_match_the_cpu() {
     let (fine, coarse, viscosity, damping) = (GRID, GRID.coarser(), 0.2, 0.8);
     let momentum: &[_] = &[(fine, 3), (fine, 1), (fine, 4), (fine, 3), (fine, 3)];
     let seven_point: &[_] = &[(fine, 1), (fine, 1), (fine, 7)];
-    let cases: [(_, &[_], _); 16] = [
+    let cases: [(_, &[_], _); _] = [
         (Stencil::Moments, &[(fine, 19)], (fine, 4)),
-        (Stencil::AddEquilibrium, &[(fine, 4)], (fine, 19)),
+        (Stencil::Moments, &[(fine, 19)], (fine, 10)),
+        (Stencil::AddMoments, &[(fine, 4)], (fine, 19)),
+        (Stencil::AddMoments, &[(fine, 10)], (fine, 19)),
         (Stencil::Force { scale: 0.3 }, &[(fine, 4)], (fine, 4)),
         (Stencil::Lift { ends: true }, &[(fine, 3), (fine, 1), (fine, 1)], (fine, 19)),
         (Stencil::Lift { ends: false }, &[(fine, 3), (fine, 1), (fine, 1)], (fine, 19)),

@@ -57,10 +57,10 @@ pub struct Residual {
 /// whose staggered grid a face takes the place of the cell below it, and in `numerics::multigrid`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stencil {
-    /// populations -> cells
+    /// populations -> cells, and if the output has ten components, the normal and shear stresses too
     Moments,
-    /// cells -> added to populations
-    AddEquilibrium,
+    /// as `Moments` writes them -> added to populations
+    AddMoments,
     /// cells -> right-hand side, times `scale`
     Force { scale: f32 },
     /// velocity, pressure, drag -> added to populations; `ends` says whether to the end planes too
@@ -92,7 +92,7 @@ pub enum Stencil {
 impl Stencil {
     /// The planes that it writes.
     fn planes(self, layout: Layout) -> std::ops::Range<usize> {
-        if matches!(self, Self::Moments | Self::AddEquilibrium | Self::Lift { ends: true }) {
+        if matches!(self, Self::Moments | Self::AddMoments | Self::Lift { ends: true }) {
             0..layout.ny
         } else {
             layout.interior()
@@ -128,9 +128,10 @@ pub trait Operator: Send {
     /// Hands over the exact state, leaving zero in its place.
     fn take_exact(&mut self) -> Result<Field<f64>>;
 
-    /// `out = own * out + sum of factor * vector`. With `own` 0, what `out` held is ignored.
+    /// `out = own * out + sum of factor * vector`. With `own` 0, what `out` held is ignored. A vector with
+    /// more components than `out` gives its first ones.
     fn combine(&mut self, out: Vector, own: f32, terms: &[(f32, Vector)]) -> Result<()>;
-    /// For each pair of vectors whose ghosts are zero, the inner product of each of up to four components.
+    /// For each pair of vectors whose ghosts are zero, the inner product of each of the first four components.
     fn dots(&mut self, pairs: &[(Vector, Vector)]) -> Result<Vec<[f64; 4]>>;
     fn apply(&mut self, stencil: Stencil, inputs: &[Vector], out: Vector) -> Result<()>;
 }

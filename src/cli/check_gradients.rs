@@ -68,7 +68,11 @@ struct Comparison {
 impl CheckGradients {
     pub fn run(self) -> Result {
         let local = self.options.start()?;
-        let values = local.parse(Endpoint::Apply, &self.payload)?.inputs;
+        let mut values = local.parse(Endpoint::Apply, &self.payload)?.inputs;
+        // Cold solves of nearby inputs make nearly the same error, which then drops out of their difference.
+        if let Some(warm_start) = values.at_mut("warm_start") {
+            *warm_start = Value::Boolean(false);
+        }
         let schema = local.tesseract.schema();
         let types = local.call(Request { inputs: values.clone(), operation: Operation::AbstractEval })?;
         let inputs = select(schema.differentiable_inputs(&values), &self.input_paths)?;

@@ -9,6 +9,8 @@ use crate::lattice::d3q19::Q;
 use crate::lattice::{DENSITY, Field, Model, Rule};
 use crate::monitor::Monitor;
 
+const FAST_CELL_REYNOLDS: f64 = 8.0;
+
 /// 2-norms of the momentum and of the density in a state. They differ in scale, and each must be accurate.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Size {
@@ -70,8 +72,10 @@ pub struct Cycle<'a> {
     anderson: Anderson,
     /// The iterate's populations.
     state: Vector,
-    /// Its density and momentum, and their update once it has been through a cycle.
+    /// Its moments, and the update of density and momentum once it has been through a cycle.
     current: Pair,
+    /// What the mixing last added to those moments.
+    leap: Vector,
     spare: Vector,
     scratch: Option<Vector>,
     drag: Vector,
@@ -122,10 +126,14 @@ impl<'a> Cycle<'a> {
                 before_drift: allocate()?,
             });
         }
+        // The other moments follow density and momentum within a few steps, but for the stress in a fast flow.
+        let is_fast = model.inlet_speed() > FAST_CELL_REYNOLDS * model.viscosity;
+        let mixed = if is_fast && method.history > 0 { 10 } else { 4 };
         let mut allocate = |components| operator.allocate(layout, components);
         Ok(Self {
             state: allocate(Q)?,
-            current: Pair { result: allocate(4)?, update: allocate(4)? },
+            current: Pair { result: allocate(mixed)?, update: allocate(4)? },
+            leap: allocate(mixed)?,
             spare: allocate(Q)?,
             scratch: method.stages.iter().any(|stage| stage.blend != 1.0).then(|| allocate(Q)).transpose()?,
             constant_term: allocate(Q)?,
@@ -133,7 +141,7 @@ impl<'a> Cycle<'a> {
             has_last: false,
             committed: allocate(4)?,
             committed_scale: None,
-            anderson: Anderson::new(method.history),
+            anderson: Anderson::new(method.depth(mixed)),
             constant: Constant::Absent,
             operator,
             monitor,
@@ -150,7 +158,7 @@ impl<'a> Cycle<'a> {
 
     pub fn switch_to(&mut self, method: Method) {
         self.method = method;
-        self.anderson.restart(self.operator, method.history);
+        self.anderson.restart(self.operator, method.depth(self.leap.components));
     }
 
     /// Where a linear problem's constant term goes before [`start_linear`](Self::start_linear).
@@ -285,7 +293,7 @@ impl<'a> Cycle<'a> {
 
     /// Replaces the iterate by the result of one cycle under `rule`.
     pub fn run(&mut self, rule: Rule) -> Result<Change> {
-        std::mem::swap(&mut self.cells, &mut self.current.result);
+        self.operator.combine(self.cells, 0.0, &[(1.0, self.current.result)])?;
         self.filter_and_correct(rule)?;
         self.observe()?;
         let (operator, Pair { result, update }) = (&mut *self.operator, &self.current);
@@ -304,17 +312,15 @@ impl<'a> Cycle<'a> {
 
     /// How far the mixing has just moved the iterate from the cycle's result.
     pub fn extrapolation(&mut self) -> Result<Size> {
-        Ok(Size::from_squares(self.operator.dots(&[(self.cells, self.cells)])?[0]))
+        Ok(Size::from_squares(self.operator.dots(&[(self.leap, self.leap)])?[0]))
     }
 
     /// Mixes the last cycle's result with those before it. `whole` is the size of the solution.
-    ///
-    /// Only density and momentum are mixed: the other moments follow them within a few steps.
     pub fn mix(&mut self, whole: Size) -> Result<()> {
         self.monitor.check()?;
         let unmixed = self.current.result;
         self.current = self.anderson.mix(self.operator, self.current, whole.weights())?;
-        self.operator.combine(self.cells, 0.0, &[(1.0, self.current.result), (-1.0, unmixed)])?;
-        self.operator.apply(Stencil::AddEquilibrium, &[self.cells], self.state)
+        self.operator.combine(self.leap, 0.0, &[(1.0, self.current.result), (-1.0, unmixed)])?;
+        self.operator.apply(Stencil::AddMoments, &[self.leap], self.state)
     }
 }

@@ -24,13 +24,18 @@ pub struct Method {
     pub stages: &'static [Stage],
     /// The part of the Oseen correction that is applied; none at 0.
     pub correction: f32,
-    /// The depth of Anderson mixing; none at 0.
+    /// The depth of Anderson mixing on density and momentum; none at 0.
     pub history: usize,
     /// Cycles without halving the update after which the method has stalled.
     pub patience: usize,
 }
 
 impl Method {
+    /// The depth that fits in the same memory when this many moments are mixed.
+    pub fn depth(&self, moments: usize) -> usize {
+        ((self.history + 1) * 8 / (moments + 4)).saturating_sub(1)
+    }
+
     pub fn sweeps(&self) -> u64 {
         self.stages.iter().map(|stage| stage.steps as u64).sum()
     }
@@ -43,13 +48,13 @@ const PLAIN_MARCH: Method =
 // Bytes for each position of a layout, counted from what `converge` and its callers allocate.
 
 /// Two states in f64 (the forward solution and the one being solved), three in f32, and the small fields.
-const PLAIN_BYTES: usize = 2 * 152 + 3 * 76 + 146;
-/// A third array for the filter, and the multigrid.
-const CORRECTION_BYTES: usize = 76 + 190;
+const PLAIN_BYTES: usize = 2 * 152 + 3 * 76 + 162;
+/// A third array for the filter, the multigrid, and the stresses that may be mixed.
+const CORRECTION_BYTES: usize = 76 + 190 + 48;
 /// The density and momentum of one result, and of its update.
 const HISTORY_BYTES: usize = 2 * 16;
-const LEAST_HISTORY: usize = 3;
-const MOST_HISTORY: usize = 12;
+const LEAST_HISTORY: usize = 6;
+const MOST_HISTORY: usize = 13;
 
 /// Bytes that a solve needs at least, and beyond which it gains nothing.
 pub fn working_memory(layout: Layout) -> RangeInclusive<usize> {

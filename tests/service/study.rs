@@ -266,7 +266,7 @@ fn each_doubt_is_a_flag_and_a_sentence() {
     let server = Server::start();
     let source = |max, power: f64| json!([{"region": cuboid([0.0, 0.004, 0.0], max), "power": power}]);
     let foil = (0..10 * 20 * 8).map(|n| f64::from(n % 8 < 2) + 0.3 * f64::from(n / 160 == 4 && n % 8 >= 2));
-    let foil = crate::support::array(&[10, 20, 8], "float64", "json", foil.collect());
+    let foil = crate::support::array(&[10, 20, 8], "float64", "json", Vec::from_iter(foil));
     let cases = [
         (json!({}), "under_resolved", "2.0 cells across"),
         (json!({"solid": {"chi": foil}}), "thin_features", "0.00015 across"),

@@ -215,7 +215,7 @@ impl Operator for GpuOperator {
             Stencil::Lift { .. } => ("stencils/lift", 0, [0.0; 3]),
             Stencil::Wind => ("stencils/wind", 0, [0.0; 3]),
             Stencil::Coarsen { mean } => ("stencils/coarsen", usize::from(mean), [0.0; 3]),
-            Stencil::AddEquilibrium => ("stencils/add_equilibrium", 0, [0.0; 3]),
+            Stencil::AddMoments => ("stencils/add_moments", 0, [0.0; 3]),
             Stencil::Diagonal { viscosity } => ("stencils/diagonal", 0, [viscosity, 0.0, 0.0]),
             Stencil::RelaxVelocity { viscosity, sign, damping } => {
                 ("stencils/momentum", 0, [viscosity, sign, damping])

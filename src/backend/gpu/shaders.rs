@@ -35,7 +35,7 @@ const FILES: &[(&str, &str)] = files![
     "residual",
     "step",
     "stream",
-    "stencils/add_equilibrium",
+    "stencils/add_moments",
     "stencils/coarsen",
     "stencils/diagonal",
     "stencils/force",

@@ -78,7 +78,7 @@ pub fn dots<T: Pod + Into<f64>>(
         (arrays.arena.get(sums).clone(), vec![T::zeroed(); per_pair * pairs.len()]);
     arrays.arena.release(sums);
     for (number, (a, b)) in pairs.iter().enumerate() {
-        let (planes, threads) = (0..a.layout.ny, a.components * WORKGROUP);
+        let (planes, threads) = (0..a.layout.ny, a.components.min(4) * WORKGROUP);
         queue.call(Call {
             over: a,
             planes,

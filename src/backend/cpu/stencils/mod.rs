@@ -6,14 +6,14 @@
 // Indexing several slices by one counter is the form that the vectoriser follows.
 #![allow(clippy::needless_range_loop)]
 
+mod moments;
 mod transfers;
 
-use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
-use super::simd::{LEVEL, Pack, vectorized};
+use super::simd::vectorized;
 use crate::backend::Stencil;
-use crate::lattice::d3q19::{Moments, Q, VELOCITIES, moments, weight};
+use crate::lattice::d3q19::{Q, VELOCITIES, weight};
 use crate::lattice::ends::BACKFLOW_LOSS;
 use crate::lattice::field::along;
 use crate::lattice::{DENSITY, Field, Layout};
@@ -26,13 +26,8 @@ pub fn apply(stencil: Stencil, inputs: &[&Field<f32>], out: &mut Field<f32>) {
         vectorized(
             #[inline(always)]
             || match (stencil, inputs) {
-                (Stencil::Moments, [populations]) => {
-                    dispatch!(*LEVEL, simd => plane.moments(simd, populations, out))
-                }
-                (Stencil::AddEquilibrium, [cells]) => {
-                    let read = |component| plane.read(cells, component, HERE);
-                    plane.add_equilibrium(1.0, read(DENSITY), [read(0), read(1), read(2)], out)
-                }
+                (Stencil::Moments, [populations]) => moments::take(layout, populations.plane(y), out),
+                (Stencil::AddMoments, [moments]) => moments::add(layout, moments.plane(y), out),
                 (Stencil::Force { scale }, [cells]) => plane.force(scale, cells, out),
                 (Stencil::Lift { .. }, [velocity, pressure, drag]) => {
                     plane.lift(velocity, pressure, drag, out)
@@ -119,24 +114,6 @@ impl Plane {
     }
 
     #[inline(always)]
-    fn moments<S: Simd>(self, simd: S, populations: &Field<f32>, out: &mut [f32]) {
-        let (plane, stride) = (populations.plane(self.y), self.layout.stride());
-        assert_eq!((plane.len(), out.len()), (Q * stride, 4 * stride));
-        for at in self.layout.swept().step_by(Pack::<S, f32>::LANES) {
-            let mut f = [Pack::splat(simd, 0.0); Q];
-            for q in 0..Q {
-                // SAFETY: the swept positions are whole blocks within a row, here and below.
-                f[q] = unsafe { Pack::load(simd, plane.as_ptr().add(q * stride + at)) };
-            }
-            let Moments { density, momentum: [x, y, z], .. } = moments(&f);
-            for (component, moment) in [x, y, z, density].into_iter().enumerate() {
-                unsafe { moment.store(out.as_mut_ptr().add(component * stride + at)) };
-            }
-        }
-        out.chunks_exact_mut(stride).for_each(|row| self.layout.clear_ghosts(row));
-    }
-
-    #[inline(always)]
     fn force(self, scale: f32, cells: &Field<f32>, out: &mut [f32]) {
         for d in 0..3 {
             let (below, above, out) =
@@ -169,19 +146,12 @@ impl Plane {
                 out[i] = moves * 0.5 * (below[i] + above[i]) * (1.0 - 0.5 * drag[i]);
             }
         }
-        self.add_equilibrium(3.0 * swells, pressure, [&momentum[0], &momentum[1], &momentum[2]], out);
-    }
-
-    /// To first order, for a density of `scale * values`.
-    #[inline(always)]
-    fn add_equilibrium(self, scale: f32, values: &[f32], [jx, jy, jz]: [&[f32]; 3], out: &mut [f32]) {
-        let (values, jx, jy, jz) =
-            (&values[..self.span], &jx[..self.span], &jy[..self.span], &jz[..self.span]);
+        let (jx, jy, jz) = (&momentum[0][..self.span], &momentum[1][..self.span], &momentum[2][..self.span]);
         for q in 0..Q {
-            let (w, out) = (weight(q) as f32, self.write(out, q));
-            let [cx, cy, cz] = VELOCITIES[q].map(|c| 3.0 * w * c as f32);
+            let (w, out) = (3.0 * weight(q) as f32, self.write(out, q));
+            let [cx, cy, cz] = VELOCITIES[q].map(|c| w * c as f32);
             for i in 0..self.span {
-                out[i] += w * scale * values[i] + cx * jx[i] + cy * jy[i] + cz * jz[i];
+                out[i] += w * swells * pressure[i] + cx * jx[i] + cy * jy[i] + cz * jz[i];
             }
         }
     }
