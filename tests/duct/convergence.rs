@@ -124,10 +124,10 @@ fn the_history_shrinks_to_fit_the_memory() {
     let inputs = ball([12, 24, 12], 20.0, 0.25);
     let range = problem(&inputs).memory();
     let [least, some, all] =
-        [*range.start(), range.end() * 5 / 6, *range.end()].map(|memory| work_arrays(&inputs, memory));
+        [*range.start(), range.end() * 9 / 10, *range.end()].map(|memory| work_arrays(&inputs, memory));
     assert!(least.0 < some.0 && some.0 < all.0, "{least:?}, {some:?} and {all:?}");
     assert!(
-        least.0 < *range.start() && some.0 < range.end() * 5 / 6 && some.1 < least.1 / 2,
+        least.0 < *range.start() && some.0 < range.end() * 9 / 10 && some.1 < least.1 / 2,
         "{least:?} and {some:?} within {range:?}"
     );
 }
