@@ -19,6 +19,7 @@ const MOST_COURANT: f64 = 200.0;
 impl Water {
     /// Sets `increment` and `guess`, and returns the Courant number.
     pub(super) fn advect(&mut self) -> Result<f64> {
+        self.extend();
         let has_history = self.has_history();
         let Self { machine, arrays, sides, .. } = self;
         let [x, y, z, first, second, least, greatest, ahead_x, ahead_y, ahead_z, ..] = arrays.scratch;

@@ -22,6 +22,8 @@ pub struct Faces {
     pub links: Array,
     /// The sum of the inverse distances to a solid along the links that end on one.
     pub friction: Array,
+    /// The signed distance from the centre of an unknown face to the solids, but at most zero if it is closed.
+    pub height: Array,
     /// Of the viscous equation.
     pub diagonal: Array,
 }
@@ -60,8 +62,8 @@ impl Arrays {
     pub fn new(plan: &mut Plan, setup: &Setup) -> Self {
         let extent = Extent::new(setup.grid.shape);
         let faces = [(); 3].map(|()| {
-            let [covered, area, owner, links, friction, diagonal] = plan.arrays(extent);
-            Faces { covered, area, owner, links, friction, diagonal }
+            let [covered, area, owner, links, friction, height, diagonal] = plan.arrays(extent);
+            Faces { covered, area, owner, links, friction, height, diagonal }
         });
         let [now, other] =
             [(); 2].map(|()| State { velocity: plan.arrays(extent), pressure: plan.array(extent) });

@@ -282,6 +282,7 @@ impl Kernel for Link {
         let stiffness = friction + stiffness.only(is_free);
         cell.set(self.faces.links, links.only(is_free));
         cell.set(self.faces.friction, friction);
+        cell.set(self.faces.height, C::N::select(is_free, own, own.at_most(0.0)));
         cell.set(
             self.faces.diagonal,
             area * cell.number(self.inertia) + stiffness * cell.number(self.viscosity),

@@ -9,6 +9,7 @@ mod backtrace;
 mod buoyancy;
 mod cut;
 mod diffuse;
+mod extend;
 mod fields;
 mod finish;
 mod flux;

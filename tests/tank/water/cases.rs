@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use plenum::geometry::{Grid, Point, Shape};
 use plenum::tank::water::{Advection, Setup, Side, Surface};
 
-use super::rig::{Body, GRAVITY, Rig, cube, solid, sphere};
+use super::rig::{Body, GRAVITY, Rig, cube, solid};
 
 /// A sphere in a concentric shell. Their centre is off the grid's lines, as it would be for a moving body.
 const RADIUS: f64 = 0.2;
