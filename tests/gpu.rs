@@ -116,7 +116,6 @@ fn steps_and_residuals_match_the_cpu() {
 fn stencils_and_vector_operations_match_the_cpu() {
     let (fine, coarse, viscosity, damping) = (GRID, GRID.coarser(), 0.2, 0.8);
     let momentum: &[_] = &[(fine, 3), (fine, 1), (fine, 4), (fine, 3), (fine, 3)];
-    let seven_point: &[_] = &[(fine, 1), (fine, 1), (fine, 7)];
     let cases: [(_, &[_], _); _] = [
         (Stencil::Moments, &[(fine, 19)], (fine, 4)),
         (Stencil::Moments, &[(fine, 19)], (fine, 10)),
@@ -135,8 +134,6 @@ fn stencils_and_vector_operations_match_the_cpu() {
         (Stencil::Restrict, &[(fine, 4), (fine, 3)], (coarse, 4)),
         (Stencil::ProlongVelocity, &[(coarse, 3), (fine, 3)], (fine, 3)),
         (Stencil::Prolong, &[(coarse, 1)], (fine, 1)),
-        (Stencil::Jacobi { damping }, seven_point, (fine, 1)),
-        (Stencil::SevenPointDefect, seven_point, (fine, 1)),
     ];
     compare(|operator| {
         let mut seeds = 0..;

@@ -10,10 +10,10 @@
 
 #[path = "../../tests/tank/water/cases.rs"]
 mod cases;
+mod lab;
 #[path = "../../tests/tank/water/rig.rs"]
 mod rig;
 mod speed;
-mod lab;
 
 use cases::order;
 use plenum::geometry::Point;
@@ -95,11 +95,15 @@ fn cavity() {
 }
 
 fn moving() {
-    for (surface, cells) in [(Surface::CutCell, 8), (Surface::CutCell, 16), (Surface::CutCell, 32), (Surface::Voxel, 16)] {
-        let [(fixed, _), (towed, noise)] =
-            [false, true].map(|towed| cases::mean_and_noise(&cases::towed_drag(cells, 40.0, 0.3, towed, surface)));
+    for (surface, cells) in
+        [(Surface::CutCell, 8), (Surface::CutCell, 16), (Surface::CutCell, 32), (Surface::Voxel, 16)]
+    {
+        let [(fixed, _), (towed, noise)] = [false, true]
+            .map(|towed| cases::mean_and_noise(&cases::towed_drag(cells, 40.0, 0.3, towed, surface)));
         let (drag, noise) = (percent(towed / fixed), 100.0 * noise);
-        println!("towed sphere, {surface:?}, {cells} cells: drag {drag} of a fixed one's {fixed:.4}, noise {noise:.2} %");
+        println!(
+            "towed sphere, {surface:?}, {cells} cells: drag {drag} of a fixed one's {fixed:.4}, noise {noise:.2} %"
+        );
     }
 }
 
@@ -107,12 +111,15 @@ fn time_order() {
     for density in [1500.0, 500.0] {
         let heights = [10, 20, 40, 80, 160].map(|steps| cases::fall(48, density, steps));
         let orders = [0, 1, 2].map(|n| order(heights[n] - heights[n + 1], heights[n + 1] - heights[n + 2]));
-        println!("free sphere of density {density}, 10 to 160 steps: heights {heights:.6?}, orders {orders:.2?}");
+        println!(
+            "free sphere of density {density}, 10 to 160 steps: heights {heights:.6?}, orders {orders:.2?}"
+        );
     }
 }
 
 fn vortex() {
-    let (time, peak) = cases::peak_dissipation(&cases::vortex_energy(128, 1.0 / 1600.0, 10.5, Advection::Flux, false));
+    let (time, peak) =
+        cases::peak_dissipation(&cases::vortex_energy(128, 1.0 / 1600.0, 10.5, Advection::Flux, false));
     println!("Taylor-Green at Re 1600: peak {peak:.5} ({}) at t = {time:.2}", percent(peak / 0.01286));
     for scheme in SCHEMES {
         let kept = cases::vortex_energy(32, 0.0, 1.0, scheme, false).last().unwrap().1 / 0.125;

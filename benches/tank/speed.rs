@@ -31,7 +31,9 @@ pub fn settling(device: &Device, cells: usize, advection: Advection, timed: bool
     let unit = 1e9 / counted / cells.pow(3) as f64;
     Speed {
         nanoseconds: start.elapsed().as_secs_f64() * unit,
-        stages: std::array::from_fn(|stage| passes.iter().flat_map(|pass| pass.seconds).map(|all| all[stage] * unit).sum()),
+        stages: std::array::from_fn(|stage| {
+            passes.iter().flat_map(|pass| pass.seconds).map(|all| all[stage] * unit).sum()
+        }),
         pressure_iterations: passes.iter().map(|pass| pass.pressure_iterations as f64).sum::<f64>() / counted,
         submissions: (rig.water.submissions() - submissions) as f64 / counted,
     }

@@ -54,7 +54,7 @@ pub struct Residual {
 /// A kernel that writes one vector from a few others. Each names its inputs in order, then its output.
 ///
 /// `cells` holds momentum and density at cell centres. The equations are in `numerics::oseen`, on
-/// whose staggered grid a face takes the place of the cell below it, and in `numerics::multigrid`.
+/// whose staggered grid a face takes the place of the cell below it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stencil {
     /// populations -> cells, and if the output has ten components, the normal and shear stresses too
@@ -83,10 +83,6 @@ pub enum Stencil {
     ProlongVelocity,
     /// coarser values -> added to the first component of each cell that they cover
     Prolong,
-    /// values, right-hand side, seven-point matrix -> values after a step of Jacobi's iteration
-    Jacobi { damping: f32 },
-    /// as `Jacobi` -> defect
-    SevenPointDefect,
 }
 
 impl Stencil {

@@ -228,9 +228,7 @@ impl<'a> Energy<'a> {
         let rhs =
             Field::from_fn(self.layout(), |cell| [if self.is_unknown(cell) { rhs(cell) } else { 0.0 }])?;
         context.monitor.begin_stage("energy");
-        let solved = context.device.with_operator(self.layout(), |operator| {
-            multigrid::solve(operator, context.monitor, matrix, &rhs, tolerance.max(1e-13))
-        })?;
+        let solved = multigrid::solve(context.device, context.monitor, matrix, &rhs, tolerance.max(1e-13))?;
         solved.map_err(|failure| {
             failure.refusal(
                 "energy",

@@ -225,8 +225,6 @@ impl Operator for GpuOperator {
             Stencil::Restrict => ("stencils/restrict", 0, [0.0; 3]),
             Stencil::ProlongVelocity => ("stencils/prolong_velocity", 0, [0.0; 3]),
             Stencil::Prolong => ("stencils/prolong", 0, [0.0; 3]),
-            Stencil::Jacobi { damping } => ("stencils/seven_point", 0, [damping, 0.0, 0.0]),
-            Stencil::SevenPointDefect => ("stencils/seven_point", 1, [0.0; 3]),
         };
         let arena = &self.singles.arena;
         let read: Vec<&Array> = inputs.iter().map(|&input| arena.get(input)).collect();

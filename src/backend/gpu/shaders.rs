@@ -46,7 +46,6 @@ const FILES: &[(&str, &str)] = files![
     "stencils/prolong_velocity",
     "stencils/relax_pressure",
     "stencils/restrict",
-    "stencils/seven_point",
     "stencils/wind"
 ];
 

@@ -51,9 +51,6 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
-        if bytes as u64 > gpu.limits.binding_bytes {
-            return Err(Error::Device(format!("{bytes} bytes of arrays exceed the GPU's largest binding")));
-        }
         let memory = gpu.buffer(bytes, Usage::STORAGE | Usage::COPY_DST)?;
         let calls = gpu.buffer(QUEUE_BYTES + CALL_BYTES, Usage::UNIFORM | Usage::COPY_DST)?;
         let shares = gpu.buffer((bytes / WORKGROUP + 4) * (MOST_SUMS + 1) / 4 * 4, Usage::STORAGE)?;

@@ -20,6 +20,7 @@ pub use number::{Number, trilinear};
 use std::sync::{Arc, OnceLock};
 
 use super::Device;
+use super::gpu::Gpu;
 use crate::error::Result;
 
 pub const MOST_SUMS: usize = 12;
@@ -94,8 +95,10 @@ enum Engine {
 }
 
 impl Machine {
+    /// On a GPU the arrays share one binding. If they exceed it, they are the CPU's to work on.
     pub fn new(device: &Device, plan: &Plan) -> Result<Self> {
-        Ok(Self(match device.gpu() {
+        let fits = |gpu: &&Arc<Gpu>| plan.bytes() as u64 <= gpu.limits.binding_bytes;
+        Ok(Self(match device.gpu().filter(fits) {
             None => Engine::Cpu(cpu::Memory::new(plan.bytes())?),
             Some(gpu) => Engine::Gpu(Box::new(gpu::Stream::new(gpu.clone(), plan.bytes())?)),
         }))

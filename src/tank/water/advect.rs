@@ -7,8 +7,9 @@
 //! ```
 
 use super::backtrace::{Correct, Paths, Trace, Trail};
+use super::extend::{Extend, Withdraw};
 use super::flux::Transport;
-use super::{Advection, Water, blew_up};
+use super::{Advection, Surface, Water, blew_up, lever};
 use crate::backend::portable::{Array, Cell, Combine, Kernel, Number};
 use crate::error::{Result, require};
 use crate::geometry::rounded;
@@ -19,10 +20,9 @@ const MOST_COURANT: f64 = 200.0;
 impl Water {
     /// Sets `increment` and `guess`, and returns the Courant number.
     pub(super) fn advect(&mut self) -> Result<f64> {
-        self.extend();
         let has_history = self.has_history();
         let Self { machine, arrays, sides, .. } = self;
-        let [x, y, z, first, second, least, greatest, ahead_x, ahead_y, ahead_z, ..] = arrays.scratch;
+        let [x, y, z, ..] = arrays.scratch;
         let (wind, now) = ([x, y, z], arrays.now.velocity);
         let before = if has_history { arrays.other.velocity } else { now };
         let tally = machine.run(sides.reach, Wind { now, before, wind });
@@ -37,25 +37,47 @@ impl Water {
             )
         })?;
 
-        for component in 0..3 {
-            let (window, velocity) = (sides.faces[component], now[component]);
-            let (increment, guess) = (arrays.increment[component], arrays.guess[component]);
-            if has_history {
-                let terms = [(1.0, velocity), (-1.0, guess), (1.0, increment)];
-                machine.run(window, Combine { to: first, constant: 0.0, terms });
-            } else {
-                machine.fill(window, &[first], 0.0);
-            }
-            let links = self.solids.has_sheets.then_some(arrays.faces[component].links);
-            let (full, change) = (&sides.velocity[component], &sides.change[component]);
-            if self.setup.options.advection == Advection::Flux {
-                let transport = Transport { component, window, wind, links, courant, spare: [first, second] };
-                transport.carry_roughly(machine, change, first, increment);
-                transport.carry(machine, full, velocity, increment, guess);
-                continue;
-            }
-            let trail = Trail { value: second, range: [least, greatest], ahead: [ahead_x, ahead_y, ahead_z] };
-            let trail = (self.setup.options.advection == Advection::MacCormack).then_some(trail);
+        (0..3).for_each(|component| self.carry(component, wind, courant));
+        Ok(courant)
+    }
+
+    fn carry(&mut self, component: usize, wind: [Array; 3], courant: f64) {
+        let (has_history, viscosity, options) =
+            (self.has_history(), self.viscosity() as f32, self.setup.options);
+        let Self { machine, arrays, sides, solids, last, .. } = self;
+        let [_, _, _, first, second, saved, least, greatest, x, y, z, ..] = arrays.scratch;
+        let (window, faces, velocity) =
+            (sides.faces[component], arrays.faces[component], arrays.now.velocity[component]);
+        let (increment, guess) = (arrays.increment[component], arrays.guess[component]);
+        let (full, change) = (&sides.velocity[component], &sides.change[component]);
+        if has_history {
+            let terms = [(1.0, velocity), (-1.0, guess), (1.0, increment)];
+            machine.run(window, Combine { to: first, constant: 0.0, terms });
+        } else {
+            machine.fill(window, &[first], 0.0);
+        }
+
+        let has_shear = viscosity > 0.0 && options.surface == Surface::CutCell && self.steps > 0;
+        let extensions = solids.placements.iter().filter(|_| has_shear).map(|placement| {
+            let twist = lever::rounded(last.twists[placement.solid]);
+            (
+                placement.window.overlap(window),
+                Extend { component, faces, placement, twist, viscosity, velocity, saved },
+            )
+        });
+        extensions.clone().for_each(|(window, extension)| _ = machine.run(window, extension));
+        if has_shear {
+            machine.fill_ghosts(velocity, full);
+        }
+
+        let links = solids.has_sheets.then_some(faces.links);
+        if options.advection == Advection::Flux {
+            let transport = Transport { component, window, wind, links, courant, spare: [first, second] };
+            transport.carry_roughly(machine, change, first, increment);
+            transport.carry(machine, full, velocity, increment, guess);
+        } else {
+            let trail = Trail { value: second, range: [least, greatest], ahead: [x, y, z] };
+            let trail = (options.advection == Advection::MacCormack).then_some(trail);
             let paths = Paths { component, periodic: sides.periodic, links };
             let trace = Trace { paths, wind, velocity, last_increment: first, increment, guess, trail };
             machine.fill_ghosts(first, change);
@@ -64,9 +86,9 @@ impl Water {
                 machine.fill_ghosts(trail.value, full);
                 machine.run(window, Correct(trace, trail));
             }
-            machine.fill_ghosts(guess, full);
         }
-        Ok(courant)
+        extensions.for_each(|(window, extension)| _ = machine.run(window, Withdraw { extension, guess }));
+        machine.fill_ghosts(guess, full);
     }
 }
 

@@ -1,44 +1,38 @@
-//! Carries the flow a little way into the solids before it is advected.
+//! Carries the flow a little way into the solids while it is advected.
 //!
-//! The velocity has a kink at a wall. Advection would smear a kink that moves across the grid, and so take
-//! momentum from the fluid that no body receives. Continuing the shear in a straight line removes the kink.
+//! The velocity has a kink at a wall. Advection would smear a kink that moves across the grid, and so give the
+//! fluid momentum that no body pays for. Continuing the shear in a straight line removes the kink, and it also
+//! gives a value to the faces that the step uncovers.
 
-use super::Water;
 use super::arrays::Faces;
-use super::lever::{Lever, Twist, rounded};
+use super::cut::FAR;
+use super::lever::{Lever, Twist};
 use super::solids::Placement;
-use crate::backend::portable::{Array, Cell, Kernel, Number};
+use crate::backend::portable::{Array, Cell, Kernel, Mask, Number};
 
-fn knob(name: &str, or: f32) -> f32 {
-    std::env::var(name).map_or(or, |v| v.parse().unwrap())
-}
-
-impl Water {
-    pub(super) fn extend(&mut self) {
-        let viscosity = self.viscosity() as f32;
-        let Self { machine, arrays, sides, solids, last, .. } = self;
-        for (component, velocity) in arrays.now.velocity.into_iter().enumerate() {
-            for placement in &solids.placements {
-                let (faces, twist) = (arrays.faces[component], rounded(last.twists[placement.solid]));
-                let kernel = Extend { component, faces, placement, twist, velocity, resolved: viscosity * knob("RE0", 8.0), slip: knob("SLIP", 0.0), far: knob("FAR", 0.05) };
-                machine.run(placement.window.overlap(sides.faces[component]), kernel);
-            }
-            machine.fill_ghosts(velocity, &sides.velocity[component]);
-        }
-    }
-}
+/// The Reynolds number of the slip across one cell. Around this the grid ceases to resolve the layer at the
+/// wall, and the straight line gives way to the body's own velocity.
+const RESOLVED: f64 = 8.0;
+/// The weight of a face two steps away, which matters only where there is no nearer one.
+const SECOND: f64 = 0.05;
 
 #[derive(Clone, Copy)]
-struct Extend<'a> {
-    component: usize,
-    faces: Faces,
-    placement: &'a Placement,
-    twist: Twist,
-    velocity: Array,
-    /// The shear beyond which the grid does not resolve the layer at the wall.
-    resolved: f32,
-    slip: f32,
-    far: f32,
+pub struct Extend<'a> {
+    pub component: usize,
+    pub faces: Faces,
+    pub placement: &'a Placement,
+    pub twist: Twist,
+    pub viscosity: f32,
+    pub velocity: Array,
+    /// Keeps the velocity as it was.
+    pub saved: Array,
+}
+
+impl Extend<'_> {
+    #[inline(always)]
+    fn is_inside<C: Cell>(&self, cell: &C) -> Mask<C> {
+        cell.get(self.faces.height).below(0.0) & cell.get(self.faces.owner).is(self.placement.owner(cell))
+    }
 }
 
 impl Kernel for Extend<'_> {
@@ -48,26 +42,44 @@ impl Kernel for Extend<'_> {
     fn at<C: Cell>(&self, cell: &mut C) {
         let (own, zero) = (self.component, cell.zero());
         let body = Lever::new(cell, self.placement, own, zero + 1.0).speed(cell, &self.twist);
-        let turning = [zero, -cell.number(self.twist[3 + (own + 2) % 3]), cell.number(self.twist[3 + (own + 1) % 3])];
+        let [next, last] = [self.twist[3 + (own + 1) % 3], self.twist[3 + (own + 2) % 3]];
         // A least-squares line through the wall, over the fluid's faces within two steps along each axis.
         let (mut moment, mut inertia) = (zero, zero);
-        let (mut sum, mut count) = (zero, zero);
-        for (n, &turning) in turning.iter().enumerate() {
-            for steps in [-2, -1, 1, 2] {
-                let axis = (own + n) % 3;
-                let height = cell.get(self.faces.height.shifted(axis, steps)).at_least(0.0);
-                let relative = cell.get(self.velocity.shifted(axis, steps)) - body - turning * f64::from(steps);
-                let weight = if steps.abs() == 1 { height } else { height * cell.number(self.far) };
-                (moment, inertia) = (moment + (weight * relative).only(height.above(0.0)), inertia + weight * height);
-                (sum, count) = (moment, count + weight);
+        for (n, turning) in [0.0, -last, next].into_iter().enumerate() {
+            for (steps, weight) in [(-2, SECOND), (-1, 1.0), (1, 1.0), (2, SECOND)] {
+                let height = cell.get(self.faces.height.shifted((own + n) % 3, steps));
+                let fluid = cell.get(self.velocity.shifted((own + n) % 3, steps));
+                let slip = fluid - body - cell.number(turning * steps as f32);
+                let counts = height.above(0.0) & height.below(FAR.into());
+                moment = moment + (height * slip * weight).only(counts);
+                inertia = inertia + (height * height * weight).only(counts);
             }
         }
-        let (height, given) = (cell.get(self.faces.height), cell.get(self.velocity));
-        let shear = moment / inertia.at_least(1e-6);
-        let excess = shear / cell.number(self.resolved).at_least(1e-12);
-        let rough = C::N::select(cell.get(self.faces.area).above(0.0), given, body + cell.number(self.slip) * sum / count.at_least(1e-6));
-        let extended = rough.towards(body + height * shear, (zero + 1.0) / (excess * excess + 1.0));
-        let is_inside = height.below(0.0) & inertia.above(1e-6) & cell.get(self.faces.owner).is(self.placement.owner(cell));
+        let (given, is_inside) = (cell.get(self.velocity), self.is_inside(cell));
+        let shear = moment / inertia.at_least(1e-4);
+        let excess = (shear / (cell.number(self.viscosity) * RESOLVED).at_least(1e-20)).abs().at_most(1e6);
+        let extended =
+            given.towards(body + cell.get(self.faces.height) * shear, (zero + 1.0) / (excess * excess + 1.0));
+        cell.set(self.saved, C::N::select(is_inside, given, cell.get(self.saved)));
         cell.set(self.velocity, C::N::select(is_inside, extended, given));
+    }
+}
+
+/// Undoes the extension. A face that holds some fluid keeps only the change that advection made to it.
+#[derive(Clone, Copy)]
+pub struct Withdraw<'a> {
+    pub extension: Extend<'a>,
+    pub guess: Array,
+}
+
+impl Kernel for Withdraw<'_> {
+    #[inline(always)]
+    fn at<C: Cell>(&self, cell: &mut C) {
+        let Extend { faces, velocity, saved, .. } = self.extension;
+        let (is_inside, extended, given) =
+            (self.extension.is_inside(cell), cell.get(velocity), cell.get(saved));
+        let holds_fluid = is_inside & cell.get(faces.area).above(0.0);
+        cell.set(self.guess, cell.get(self.guess) + (given - extended).only(holds_fluid));
+        cell.set(velocity, C::N::select(is_inside, given, extended));
     }
 }

@@ -24,7 +24,7 @@ impl Transport {
         ((courant / THREE_STAGES).ceil() as usize).max(1)
     }
 
-    /// Sets `to` to the carried `from`, plus `plus`.
+    /// Sets `to` to the carried `from`, plus `plus`. Its ghosts are left to the caller.
     pub fn carry(self, machine: &mut Machine, ghosts: &Ghosts, from: Array, plus: Array, to: Array) {
         let substeps = Self::substeps(self.courant);
         let stages = if self.courant <= TWO_STAGES { 2 } else { 3 };
@@ -37,7 +37,9 @@ impl Transport {
                 let time = 1.0 / (substeps * (left + 1)) as f32;
                 machine
                     .run(self.window, Stage::<true> { transport: self, base, values, time, plus, to: next });
-                machine.fill_ghosts(next, ghosts);
+                if plus.is_none() {
+                    machine.fill_ghosts(next, ghosts);
+                }
                 values = next;
             }
         }

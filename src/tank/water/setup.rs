@@ -134,7 +134,7 @@ impl Setup {
         require(self.viscosity == 0.0 || is_positive(self.viscosity), "greater_than", "fluid", || {
             "the viscosity must not be negative".into()
         })?;
-        require((1e-7..=0.1).contains(&self.options.tolerance), "out_of_range", "options", || {
+        require((1e-7..=0.1).contains(&self.options.tolerance), "out_of_range", "tolerance", || {
             "the tolerance must lie between 1e-7 and 0.1".into()
         })?;
         let fits = self.grid.shape.iter().all(|length| (1..=LONGEST_SIDE).contains(length));

@@ -52,7 +52,7 @@ impl Sides {
             reach: faces.into_iter().fold(extent.cells(), Window::join),
             velocity: [0, 1, 2].map(|component| ghosts(component, unit)),
             change: [0, 1, 2].map(|component| ghosts(component, 0.0)),
-            wrapped: Ghosts::wrapped(extent, periodic, 1),
+            wrapped: Ghosts::wrapped(extent, periodic, GHOSTS),
             inflow,
         }
     }

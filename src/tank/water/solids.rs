@@ -213,7 +213,9 @@ impl Water {
             for window in windows {
                 machine.run(window.overlap(unknowns), link);
             }
-            machine.fill_ghosts(faces.links, &sides.wrapped);
+            [faces.links, faces.height]
+                .into_iter()
+                .for_each(|array| machine.fill_ghosts(array, &sides.wrapped));
         }
         for window in windows {
             let areas = arrays.faces.map(|faces| faces.area);

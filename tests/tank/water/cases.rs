@@ -44,7 +44,8 @@ pub fn release(cells: usize, ratio: f64) -> f64 {
 /// The added mass of a disc a quarter of a cell thick, moving along its axis, over the unbounded one. Its radius
 /// is an eighth of `cells`.
 pub fn disc(cells: usize, axis: Point) -> f64 {
-    let disc = Body::disc(0.125, 0.25 / cells as f64, axis, CENTRE).moving(axis.normalize() * 1e-3, Point::zeros());
+    let disc =
+        Body::disc(0.125, 0.25 / cells as f64, axis, CENTRE).moving(axis.normalize() * 1e-3, Point::zeros());
     let force = Rig::new(Setup::new(cube(cells), 1000.0, 0.0, 1e-3), vec![disc]).step().wrenches[0].xyz();
     -force.dot(&axis.normalize()) / (8.0 / 3.0 * 1000.0 * 0.125_f64.powi(3))
 }
@@ -61,7 +62,8 @@ pub fn buoyancy(cells: usize) -> (f64, f32) {
     let mut ball = Body::ball(RADIUS, Point::zeros());
     // With no volume given, the water measures it.
     let volume = std::mem::take(&mut ball.hull.volume);
-    let mut rig = Rig::new(Setup { gravity: GRAVITY, ..Setup::new(cube(cells), 1000.0, 0.0, 1.0 / 60.0) }, vec![ball]);
+    let mut rig =
+        Rig::new(Setup { gravity: GRAVITY, ..Setup::new(cube(cells), 1000.0, 0.0, 1.0 / 60.0) }, vec![ball]);
     let force = rig.steps(5).wrenches[0].z;
     (force / (9810.0 * volume), rig.water.fields().unwrap().speed().into_iter().fold(0.0, f32::max))
 }
@@ -88,12 +90,19 @@ pub fn plane_vortex(cells: usize, advection: Advection) -> f64 {
         let exact = vortex(fields.grid.centre(fields.grid.cell(index)) - drift) * size + drift;
         (Point::from(found.map(f64::from)) - exact).norm_squared()
     };
-    (fields.velocity.iter().enumerate().map(error).sum::<f64>() / fields.grid.cells() as f64 / 0.5).sqrt() / size
+    (fields.velocity.iter().enumerate().map(error).sum::<f64>() / fields.grid.cells() as f64 / 0.5).sqrt()
+        / size
 }
 
 /// The mean kinetic energy of the Taylor-Green vortex after each step. With `octant` only an eighth of it is
 /// solved, between its planes of symmetry.
-pub fn vortex_energy(cells: usize, viscosity: f64, end: f64, advection: Advection, octant: bool) -> Vec<(f64, f64)> {
+pub fn vortex_energy(
+    cells: usize,
+    viscosity: f64,
+    end: f64,
+    advection: Advection,
+    octant: bool,
+) -> Vec<(f64, f64)> {
     let time_step = 4.0 / cells as f64;
     let mut setup = periodic([cells; 3], viscosity, time_step, advection);
     if octant {
@@ -101,14 +110,17 @@ pub fn vortex_energy(cells: usize, viscosity: f64, end: f64, advection: Advectio
     }
     let volume = setup.grid.bounds().size().product();
     let mut rig = Rig::new(setup, Vec::new());
-    rig.water.stir(|at| Point::new(at.x.sin() * at.y.cos(), -at.x.cos() * at.y.sin(), 0.0) * at.z.cos()).unwrap();
+    rig.water
+        .stir(|at| Point::new(at.x.sin() * at.y.cos(), -at.x.cos() * at.y.sin(), 0.0) * at.z.cos())
+        .unwrap();
     let sample = |step: usize| (step as f64 * time_step, rig.step().diagnostics.kinetic_energy / volume);
     (1..=(end / time_step).round() as usize).map(sample).collect()
 }
 
 /// The time and height of the peak of `-dE/dt`.
 pub fn peak_dissipation(energy: &[(f64, f64)]) -> (f64, f64) {
-    let rates = energy.windows(3).map(|three| (three[1].0, (three[0].1 - three[2].1) / (three[2].0 - three[0].0)));
+    let rates =
+        energy.windows(3).map(|three| (three[1].0, (three[0].1 - three[2].1) / (three[2].0 - three[0].0)));
     rates.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
 }
 
@@ -117,7 +129,8 @@ pub fn peak_dissipation(energy: &[(f64, f64)]) -> (f64, f64) {
 pub fn drag(per_diameter: usize, width: f64) -> f64 {
     let cell_size = 1.0 / per_diameter as f64;
     let across = (width / 2.0 / cell_size).round() as usize;
-    let grid = Grid { origin: Point::new(-4.5, 0.0, 0.0), cell_size, shape: [12 * per_diameter, across, across] };
+    let grid =
+        Grid { origin: Point::new(-4.5, 0.0, 0.0), cell_size, shape: [12 * per_diameter, across, across] };
     let sides = [[Side::Inflow { velocity: Point::x() }, Side::Open], [Side::Slip; 2], [Side::Slip; 2]];
     let setup = Setup { sides, ..Setup::new(grid, 1.0, 0.01, 0.7 * cell_size) };
     let force = Rig::new(setup, vec![Body::ball(0.5, Point::zeros())]).steps(20 * per_diameter).wrenches[0].x;
@@ -125,32 +138,42 @@ pub fn drag(per_diameter: usize, width: f64) -> f64 {
 }
 
 /// Heights on the cavity's middle line, and the velocity there at Re 100 (Ghia, Ghia and Shin 1982).
-pub const GHIA: [(f64, f64); 4] = [(0.1719, -0.10150), (0.4531, -0.21090), (0.6172, -0.13641), (0.8516, 0.23151)];
+pub const GHIA: [(f64, f64); 4] =
+    [(0.1719, -0.10150), (0.4531, -0.21090), (0.6172, -0.13641), (0.8516, 0.23151)];
 
 /// The velocity at those heights.
 pub fn cavity(cells: usize) -> [f64; 4] {
     let grid = Grid { origin: Point::zeros(), cell_size: 1.0 / cells as f64, shape: [cells, cells, 1] };
-    let sides = [[Side::NO_SLIP; 2], [Side::NO_SLIP, Side::Wall { velocity: Point::x() }], [Side::Periodic; 2]];
+    let sides =
+        [[Side::NO_SLIP; 2], [Side::NO_SLIP, Side::Wall { velocity: Point::x() }], [Side::Periodic; 2]];
     let mut rig = Rig::new(Setup { sides, ..Setup::new(grid, 1.0, 0.01, grid.cell_size) }, Vec::new());
     rig.steps(20 * cells);
     let velocity = rig.water.fields().unwrap().velocity;
-    let middle = |y: usize| f64::from([0, 1].map(|n| velocity[grid.index([cells / 2 - n, y, 0])][0]).iter().sum::<f32>()) / 2.0;
+    let middle = |y: usize| {
+        f64::from([0, 1].map(|n| velocity[grid.index([cells / 2 - n, y, 0])][0]).iter().sum::<f32>()) / 2.0
+    };
     GHIA.map(|(height, _)| {
         let position = height * cells as f64 - 0.5;
-        middle(position as usize) * (1.0 - position.fract()) + middle(position as usize + 1) * position.fract()
+        middle(position as usize) * (1.0 - position.fract())
+            + middle(position as usize + 1) * position.fract()
     })
 }
 
 /// Reynolds number, fluid density, viscosity and measured peak speed (ten Cate et al. 2002).
-pub const TEN_CATE: [[f64; 4]; 4] =
-    [[1.5, 970.0, 0.373, 0.0360], [4.1, 965.0, 0.212, 0.0572], [11.6, 962.0, 0.113, 0.0873], [31.9, 960.0, 0.058, 0.1222]];
+pub const TEN_CATE: [[f64; 4]; 4] = [
+    [1.5, 970.0, 0.373, 0.0360],
+    [4.1, 965.0, 0.212, 0.0572],
+    [11.6, 962.0, 0.113, 0.0873],
+    [31.9, 960.0, 0.058, 0.1222],
+];
 
 /// The peak speed of one of those spheres, which falls about `courant` cells in a step.
 pub fn settling_peak(per_diameter: usize, [_, density, viscosity, measured]: [f64; 4], courant: f64) -> f64 {
     let cell_size = 0.015 / per_diameter as f64;
     let shape = [0.1, 0.1, 0.16].map(|length: f64| (length / cell_size).round() as usize);
     let origin = Point::new(-0.5, -0.5, 0.0) * shape[0] as f64 * cell_size;
-    let setup = Setup::new(Grid { origin, cell_size, shape }, density, viscosity, courant * cell_size / measured);
+    let setup =
+        Setup::new(Grid { origin, cell_size, shape }, density, viscosity, courant * cell_size / measured);
     let ball = Body::ball(0.0075, Point::z() * 0.1275).free(1120.0, 0.0047);
     let (mut rig, mut peak) = (Rig::new(Setup { gravity: GRAVITY, ..setup }, vec![ball]), 0.0_f64);
     while rig.bodies[0].position().z > 0.015 && -rig.bodies[0].velocity().z >= 0.98 * peak {
@@ -162,15 +185,28 @@ pub fn settling_peak(per_diameter: usize, [_, density, viscosity, measured]: [f6
 
 /// The drag at each step on a sphere that crosses a periodic box along a slant, as it moves through still water
 /// or, if not `towed`, as the water moves past it. Physics makes no difference between those.
-pub fn towed_drag(per_diameter: usize, reynolds: f64, courant: f64, towed: bool, surface: Surface) -> Vec<f64> {
+pub fn towed_drag(
+    per_diameter: usize,
+    reynolds: f64,
+    courant: f64,
+    towed: bool,
+    surface: Surface,
+) -> Vec<f64> {
     let (cell_size, heading) = (1.0 / per_diameter as f64, Point::new(0.92, 0.3, 0.25).normalize());
-    let grid = Grid { origin: Point::zeros(), cell_size, shape: [4, 3, 3].map(|length| length * per_diameter) };
-    let mut setup = Setup { sides: [[Side::Periodic; 2]; 3], ..Setup::new(grid, 1.0, 1.0 / reynolds, courant * cell_size) };
+    let grid =
+        Grid { origin: Point::zeros(), cell_size, shape: [4, 3, 3].map(|length| length * per_diameter) };
+    let mut setup = Setup {
+        sides: [[Side::Periodic; 2]; 3],
+        ..Setup::new(grid, 1.0, 1.0 / reynolds, courant * cell_size)
+    };
     setup.options.surface = surface;
     let (own, stream) = if towed { (heading, Point::zeros()) } else { (Point::zeros(), -heading) };
-    let mut rig = Rig::new(setup, vec![Body::ball(0.5, Point::new(2.51, 1.5, 1.48)).moving(own, Point::zeros())]);
+    let mut rig =
+        Rig::new(setup, vec![Body::ball(0.5, Point::new(2.51, 1.5, 1.48)).moving(own, Point::zeros())]);
     rig.water.stir(|_| stream).unwrap();
-    (0..(2.0 * per_diameter as f64 / courant) as usize).map(|_| -rig.step().wrenches[0].xyz().dot(&heading)).collect()
+    (0..(2.0 * per_diameter as f64 / courant) as usize)
+        .map(|_| -rig.step().wrenches[0].xyz().dot(&heading))
+        .collect()
 }
 
 /// The mean of the later half of some forces, and their RMS scatter about a straight line, relative to it.
@@ -179,8 +215,13 @@ pub fn mean_and_noise(forces: &[f64]) -> (f64, f64) {
     let (count, middle) = (later.len() as f64, (later.len() - 1) as f64 / 2.0);
     let points = || later.iter().enumerate().map(|(step, force)| (step as f64 - middle, force));
     let mean = later.iter().sum::<f64>() / count;
-    let slope = points().map(|(time, force)| time * force).sum::<f64>() / points().map(|(time, _)| time * time).sum::<f64>();
-    (mean, (points().map(|(time, force)| (force - mean - slope * time).powi(2)).sum::<f64>() / count).sqrt() / mean)
+    let slope = points().map(|(time, force)| time * force).sum::<f64>()
+        / points().map(|(time, _)| time * time).sum::<f64>();
+    (
+        mean,
+        (points().map(|(time, force)| (force - mean - slope * time).powi(2)).sum::<f64>() / count).sqrt()
+            / mean,
+    )
 }
 
 /// A free sphere of this density and radius 0.12, released in a unit cube of water.

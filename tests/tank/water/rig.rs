@@ -31,7 +31,8 @@ impl Body {
     }
 
     pub fn disc(radius: f64, thickness: f64, axis: Point, at: Point) -> Self {
-        let disc = Cylinder { center: Point::zeros(), axis, radius, inner: 0.0, half_length: thickness / 2.0 };
+        let disc =
+            Cylinder { center: Point::zeros(), axis, radius, inner: 0.0, half_length: thickness / 2.0 };
         Self::new(Shape::cylinder(disc).unwrap(), std::f64::consts::PI * radius * radius * thickness, at)
     }
 
@@ -57,7 +58,8 @@ impl Body {
 
     fn advanced(&self, wrench: Six, gravity: Point, time: f64) -> Motion {
         let Motion { pose, twist } = self.motion;
-        let weight = Six::from_fn(|part, _| if part < 3 && self.freedom[part] > 0.0 { gravity[part] } else { 0.0 });
+        let weight =
+            Six::from_fn(|part, _| if part < 3 && self.freedom[part] > 0.0 { gravity[part] } else { 0.0 });
         let end = twist + (self.freedom.component_mul(&wrench) + weight) * time;
         let travel = (twist + end) * (time / 2.0);
         let rotation = UnitQuaternion::from_scaled_axis(travel.fixed_rows::<3>(3)) * pose.rotation;
@@ -97,9 +99,18 @@ impl Rig {
         Self { water: Water::new(setup, device).unwrap(), bodies, wrenches, is_implicit: true }
     }
 
+    pub fn restart(&mut self, bodies: Vec<Body>) {
+        self.water.reset().unwrap();
+        (self.wrenches, self.bodies) = (vec![Six::zeros(); bodies.len()], bodies);
+    }
+
     fn motions(&self) -> Vec<Motion> {
         let Setup { gravity, time_step, .. } = *self.water.setup();
-        self.bodies.iter().zip(&self.wrenches).map(|(body, &wrench)| body.advanced(wrench, gravity, time_step)).collect()
+        self.bodies
+            .iter()
+            .zip(&self.wrenches)
+            .map(|(body, &wrench)| body.advanced(wrench, gravity, time_step))
+            .collect()
     }
 
     pub fn pass(&mut self) -> Result<Pass> {

@@ -54,18 +54,6 @@ pub fn apply(stencil: Stencil, inputs: &[&Field<f32>], out: &mut Field<f32>) {
                 (Stencil::Restrict, [defect, share]) => plane.restrict(defect, share, out),
                 (Stencil::ProlongVelocity, [coarse, share]) => plane.prolong_velocity(coarse, share, out),
                 (Stencil::Prolong, [coarse]) => plane.prolong(coarse, out),
-                (Stencil::Jacobi { damping }, _) => {
-                    plane.seven_point(inputs, out, |own, defect, diagonal| {
-                        if diagonal > 0.0 { own + damping * defect / diagonal } else { 0.0 }
-                    });
-                }
-                (Stencil::SevenPointDefect, _) => {
-                    plane.seven_point(
-                        inputs,
-                        out,
-                        |_, defect, diagonal| if diagonal > 0.0 { defect } else { 0.0 },
-                    )
-                }
                 _ => panic!("{stencil:?} was given {} inputs", inputs.len()),
             },
         );
@@ -256,29 +244,6 @@ impl Plane {
             let sum = (g[0][i] + g[1][i]) + (g[2][i] + g[3][i]) + (g[4][i] + g[5][i]);
             let change = damping * (rhs[i] - divergence(&u, i)) / sum;
             out[i] += if sum > 0.0 { change } else { 0.0 };
-        }
-    }
-
-    /// Writes `finish(own value, defect, diagonal)` for each cell. The defect is formed from differences,
-    /// which are exact where a good conductor makes neighbours nearly equal.
-    #[inline(always)]
-    fn seven_point(self, inputs: &[&Field<f32>], out: &mut [f32], finish: impl Fn(f32, f32, f32) -> f32) {
-        let [values, rhs, matrix] = inputs else { panic!("a seven-point equation has three inputs") };
-        let (own, rhs, leak) =
-            (self.read(values, 0, HERE), self.read(rhs, 0, HERE), self.read(matrix, 6, HERE));
-        let (mut weights, mut neighbours) = ([own; 6], [own; 6]);
-        for side in 0..6 {
-            weights[side] = self.read(matrix, side, HERE);
-            neighbours[side] = self.read(values, 0, along(side / 2, 2 * (side % 2) as isize - 1));
-        }
-        let out = self.write(out, 0);
-        for i in 0..self.span {
-            let (mut defect, mut diagonal) = (rhs[i] - leak[i] * own[i], leak[i]);
-            for side in 0..6 {
-                defect += weights[side][i] * (neighbours[side][i] - own[i]);
-                diagonal += weights[side][i];
-            }
-            out[i] = finish(own[i], defect, diagonal);
         }
     }
 }

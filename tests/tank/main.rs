@@ -1,0 +1,3 @@
+//! The tank, through its library interface.
+
+mod water;
