@@ -10,7 +10,6 @@
 
 #[path = "../../tests/tank/water/cases.rs"]
 mod cases;
-mod lab;
 #[path = "../../tests/tank/water/rig.rs"]
 mod rig;
 mod speed;
@@ -40,9 +39,6 @@ fn main() {
     let names: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if names.is_empty() {
         CASES.iter().for_each(|(_, case)| case());
-    }
-    if names.first().is_some_and(|name| name == "lab") {
-        return lab::run(&names[1..]);
     }
     for name in names {
         let all = CASES.into_iter().chain([("speed", speed::run as fn())]);

@@ -1,8 +1,14 @@
 //! The water's fields, at the cell centres and in SI units.
 
+use rayon::prelude::*;
+
 use super::Water;
+use crate::backend::portable::{Array, Cell, Combine, Kernel, Number};
 use crate::error::Result;
 use crate::geometry::{Grid, Point};
+
+/// Cells: less than this is not worth handing to another thread.
+const LEAST_TASK: usize = 20_000;
 
 /// The labels of cells whose centres lie in no body.
 pub const FLUID: i32 = -1;
@@ -28,17 +34,36 @@ impl Fields {
 
     /// By central differences, and one-sided ones at the sides.
     pub fn vorticity(&self) -> Vec<[f32; 3]> {
-        let slope = |cell: [usize; 3], component: usize, axis: usize| {
-            let (mut low, mut high) = (cell, cell);
-            (low[axis], high[axis]) =
-                (cell[axis].saturating_sub(1), (cell[axis] + 1).min(self.grid.shape[axis] - 1));
-            let rise = self.velocity[self.grid.index(high)][component]
-                - self.velocity[self.grid.index(low)][component];
-            rise / ((high[axis] - low[axis]).max(1) as f32 * self.grid.cell_size as f32)
-        };
-        let curl = |cell| [(1, 2), (2, 0), (0, 1)].map(|(a, b)| slope(cell, b, a) - slope(cell, a, b));
-        Grid::block([0; 3], self.grid.shape.map(|length| length - 1)).map(curl).collect()
+        let (shape, scale) = (self.grid.shape, self.grid.cell_size.recip() as f32);
+        let strides = [shape[1] * shape[2], shape[2], 1];
+        collected(shape, |cell| {
+            let index = self.grid.index(cell);
+            let [x, y, z] = [0, 1, 2].map(|axis| {
+                let (back, ahead) = (usize::from(cell[axis] > 0), usize::from(cell[axis] + 1 < shape[axis]));
+                let (low, high) = (
+                    self.velocity[index - back * strides[axis]],
+                    self.velocity[index + ahead * strides[axis]],
+                );
+                let scale = if back + ahead == 2 { scale / 2.0 } else { scale };
+                [0, 1, 2].map(|component| (high[component] - low[component]) * scale)
+            });
+            [y[2] - z[1], z[0] - x[2], x[1] - y[0]]
+        })
     }
+}
+
+/// A value for each cell, in the order of [`Grid::index`].
+fn collected<T: Clone + Default + Send>(
+    [nx, ny, nz]: [usize; 3],
+    value: impl Fn([usize; 3]) -> T + Sync,
+) -> Vec<T> {
+    let mut values = vec![T::default(); nx * ny * nz];
+    values.par_chunks_mut(ny * nz).enumerate().with_min_len(LEAST_TASK / (ny * nz)).for_each(|(x, plane)| {
+        for (y, line) in plane.chunks_mut(nz).enumerate() {
+            line.iter_mut().enumerate().for_each(|(z, to)| *to = value([x, y, z]));
+        }
+    });
+    values
 }
 
 impl Water {
@@ -49,26 +74,27 @@ impl Water {
             Some(passed) => (self.arrays.other, passed.twists.clone()),
             None => (self.arrays.now, self.last.twists.clone()),
         };
-        let inflow = self.arrays.scratch[0];
+        let [inflow, x, y, z, pressure, ..] = self.arrays.scratch;
         self.convergence(state.velocity, [0.0; 3], &twists, inflow);
-        let [nx, ny, _] = grid.shape;
-        let mut read = |array, unit: f64| -> Result<Vec<f32>> {
-            let values = self.machine.download(&[(array, cells)])?;
-            let all = Grid::block([0; 3], grid.shape.map(|length| length - 1));
-            Ok(all.map(|[x, y, z]| values[x + nx * (y + ny * z)] * unit as f32).collect())
-        };
-
-        let mut velocity = vec![[0.0; 3]; grid.cells()];
-        for (component, face) in (0..6).map(|side| (side / 2, side as i32 % 2)) {
-            let values = read(state.velocity[component].shifted(component, face), units.speed / 2.0)?;
-            velocity.iter_mut().zip(values).for_each(|(centre, half)| centre[component] += half);
+        let half = (units.speed / 2.0) as f32;
+        for (axis, (to, faces)) in [x, y, z].into_iter().zip(state.velocity).enumerate() {
+            self.machine.run(
+                cells,
+                Combine { to, constant: 0.0, terms: [(half, faces), (half, faces.shifted(axis, 1))] },
+            );
         }
-        let mut pressure = read(state.pressure, self.setup.density * units.speed * units.speed)?;
-        pressure
-            .iter_mut()
-            .zip(read(self.arrays.openings, 1.0)?)
-            .for_each(|(value, open)| *value *= open.min(1.0));
-        let divergence = read(inflow, -units.time.recip())?;
+        let unit = (self.setup.density * units.speed * units.speed) as f32;
+        self.machine
+            .run(cells, Wet { openings: self.arrays.openings, unit, from: state.pressure, to: pressure });
+
+        let ([nx, ny, _], count) = (grid.shape, grid.cells());
+        let position = |[x, y, z]: [usize; 3]| x + nx * (y + ny * z);
+        let values = self.machine.download(&[x, y, z].map(|array| (array, cells)))?;
+        let velocity =
+            collected(grid.shape, |cell| [0, 1, 2].map(|axis| values[axis * count + position(cell)]));
+        let values = self.machine.download(&[(pressure, cells), (inflow, cells)])?;
+        let pressure = collected(grid.shape, |cell| values[position(cell)]);
+        let divergence = collected(grid.shape, |cell| values[count + position(cell)] / -units.time as f32);
         let (mut labels, mut depths) = (vec![FLUID; grid.cells()], vec![0.0; grid.cells()]);
         for (cell, solid, depth) in self.solids.filled(&grid) {
             if depth as f32 > depths[cell] {
@@ -91,5 +117,22 @@ impl Water {
             self.machine.fill_ghosts(array, &self.sides.velocity[component]);
         }
         Ok(())
+    }
+}
+
+/// `to = unit from` in the wet cells, and zero in the others.
+#[derive(Clone, Copy)]
+struct Wet {
+    openings: Array,
+    unit: f32,
+    from: Array,
+    to: Array,
+}
+
+impl Kernel for Wet {
+    #[inline(always)]
+    fn at<C: Cell>(&self, cell: &mut C) {
+        let value = cell.number(self.unit) * cell.get(self.from);
+        cell.set(self.to, value.only(cell.get(self.openings).above(0.0)));
     }
 }

@@ -11,8 +11,10 @@ use crate::backend::portable::{Array, Cell, Kernel, Number, Totals, Window};
 use crate::error::Result;
 use crate::geometry::Point;
 
-/// In faces: a body that covers less of a sealed side is only touching it.
+/// A body lies across a side if it covers this many faces there, and comes within so many cells of the centre of
+/// a cell beyond. Any less, and it is only touching.
 const LEAST_CROSSING: f64 = 0.5;
+const GRAZING: f64 = 0.25;
 
 /// The stages of a pass, in the order of [`Diagnostics::seconds`].
 pub const STAGES: [&str; 5] = ["advect", "rasterise", "diffuse", "project", "gather"];
@@ -93,9 +95,9 @@ impl Water {
         machine.fill_ghosts(state.pressure, &sides.wrapped);
         machine.fill_ghosts(openings, &sides.wrapped);
         for (body, placement) in solids.bodies() {
-            for component in 0..3 {
+            for (component, faces) in faces.into_iter().enumerate() {
                 let (twist, velocity) = (rounded(twists[body + 1]), state.velocity[component]);
-                let kernel = Follow { component, faces: faces[component], placement, twist, velocity };
+                let kernel = Follow { component, faces, placement, twist, velocity };
                 slips.push(machine.run(placement.window.overlap(sides.faces[component]), kernel));
             }
             machine.run(placement.window.overlap(arrays.cells), Seep { openings, pressure: state.pressure });
@@ -103,11 +105,13 @@ impl Water {
         machine.fill_ghosts(state.pressure, &sides.wrapped);
         (0..3)
             .for_each(|component| machine.fill_ghosts(state.velocity[component], &sides.velocity[component]));
-        let touches_side = |placement: &Placement| {
-            sides.sealed().any(|(_, layer)| !layer.overlap(placement.window).is_empty())
-        };
         let crosses = |&(body, placement): &(usize, &Placement)| {
-            projected.pistons[body + 1] > LEAST_CROSSING && touches_side(placement)
+            let beyond = |(side, layer): (usize, Window)| {
+                let outward = Point::ith(side / 2, [-1.0, 1.0][side % 2]);
+                let mut cells = layer.overlap(placement.window).indices();
+                cells.any(|cell| solids.distance(placement, cell, outward) < GRAZING * units.length)
+            };
+            projected.pistons[body + 1] > LEAST_CROSSING && sides.sealed().any(beyond)
         };
         let mut crossing: Vec<_> = solids.bodies().filter(crosses).map(|(body, _)| body).collect();
         crossing.dedup();

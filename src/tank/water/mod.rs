@@ -200,10 +200,12 @@ impl Water {
         let pressed = self
             .press(Pressure::Array(self.pressure_share() * share as f32, self.arrays.now.pressure), |_| true);
         self.find_regions(&changed)?;
-        let pressed = pressed.read(&mut self.machine, count)?;
+        let (wetted, pressed) =
+            (pressed.wetted(&mut self.machine, count)?, pressed.read(&mut self.machine, count)?);
         self.lap(&mut laps)?;
 
         // The impulses that are known before either solve: BDF2's history, and buoyancy by the trapezoidal rule.
+        // Neither follows a body out of the water.
         let per_solid = |given: &mut dyn Iterator<Item = Six>, unit: Six| -> Vec<Six> {
             [Six::zeros()].into_iter().chain(given.map(|six| six.component_div(&unit))).collect()
         };
@@ -211,9 +213,14 @@ impl Water {
         let lift = |(body, motion): (&Displacement, &Motion)| body.wrench(&self.setup, &motion.pose);
         let buoyancy = per_solid(&mut self.displacements.iter().zip(motions).map(lift), wrench_unit);
         let (mut history, mut lift) = (vec![Six::zeros(); count], vec![Six::zeros(); count]);
-        for solid in self.solids.bodies().map(|(body, _)| body + 1) {
-            history[solid] = self.last.impulses[solid] * (1.0 - share);
-            lift[solid] = (buoyancy[solid] + self.last.buoyancy.get(solid).unwrap_or(&buoyancy[solid])) / 2.0;
+        for solid in 1..count {
+            if wetted[solid] {
+                history[solid] = self.last.impulses[solid] * (1.0 - share);
+            }
+            if buoyancy[solid] != Six::zeros() {
+                lift[solid] =
+                    (buoyancy[solid] + self.last.buoyancy.get(solid).unwrap_or(&buoyancy[solid])) / 2.0;
+            }
         }
         let mut impulses = plus(&history, 1.0, &pressed);
         let mut twists = per_solid(&mut motions.iter().map(|motion| motion.twist), twist_unit);

@@ -53,6 +53,15 @@ impl Pressed {
         }
         Ok(wrenches)
     }
+
+    /// Whether each solid meets the water.
+    pub fn wetted(&self, machine: &mut Machine, solids: usize) -> Result<Vec<bool>> {
+        let mut wetted = vec![false; solids];
+        for (solid, tally) in &self.0 {
+            wetted[*solid] |= machine.read(tally)?.peak > 0.0;
+        }
+        Ok(wetted)
+    }
 }
 
 impl Water {
@@ -238,7 +247,9 @@ impl Kernel for Press<'_> {
             Pressure::Unit(region) => (cell.zero() + 1.0).only(region.holds(cell)),
         };
         for axis in 0..3 {
-            self.hull.lever(cell, axis).push(cell, pressure);
+            let lever = self.hull.lever(cell, axis);
+            lever.push(cell, pressure);
+            cell.raise(lever.weight.abs());
         }
     }
 }

@@ -5,7 +5,7 @@ use nalgebra::Isometry3;
 
 use super::cut::{Cover, Distances, FAR, Link, Open, Pierce, Probe, Sample, Seal};
 use super::{Setup, Surface, Water};
-use crate::backend::portable::{Array, Cell, Combine, Extent, Machine, Plan, Window};
+use crate::backend::portable::{Array, Cell, Combine, Extent, Index, Machine, Plan, Window};
 use crate::geometry::{Bounds, Grid, Point, Solid};
 
 /// In cells: open areas alone leak through a plate thinner than the diagonal of a cell.
@@ -80,14 +80,18 @@ impl Solids {
         self.placements.iter().filter_map(|placement| Some((placement.solid.checked_sub(1)?, placement)))
     }
 
+    /// In metres, from a point that is `offset` cells from a cell's centre.
+    pub fn distance(&self, placement: &Placement, cell: Index, offset: Point) -> f64 {
+        let arm = Point::from(cell.map(f64::from)).add_scalar(0.5) + offset - placement.centre;
+        let local = (0..3).map(|axis| Point::from(placement.axes[axis].map(f64::from)) * arm[axis]).sum();
+        self.solids[placement.solid].0.distance(local)
+    }
+
     /// The cells whose centres lie in a solid, each with that solid and its depth in it.
     pub fn filled(&self, grid: &Grid) -> impl Iterator<Item = (usize, usize, f64)> {
         self.placements.iter().flat_map(move |placement| {
             placement.window.overlap(placement.window.extent.cells()).indices().filter_map(move |cell| {
-                let arm = |axis: usize| f64::from(cell[axis]) + 0.5 - placement.centre[axis];
-                let local =
-                    (0..3).map(|axis| Point::from(placement.axes[axis].map(f64::from)) * arm(axis)).sum();
-                let distance = self.solids[placement.solid].0.distance(local);
+                let distance = self.distance(placement, cell, Point::zeros());
                 (distance < 0.0)
                     .then(|| (grid.index(cell.map(|index| index as usize)), placement.solid, -distance))
             })

@@ -35,7 +35,7 @@ fn a_repeated_pass_gives_the_same_bits_whatever_came_between() {
             (troubled.pass().unwrap(), troubled.water.fields().unwrap(), troubled.bodies.clone());
         troubled.bodies[step % 2].motion.pose.translation.x -= 0.2;
         assert_ne!(troubled.pass().unwrap(), first);
-        troubled.bodies[0].motion.twist[0] = 1e30;
+        troubled.bodies[0].motion.twist[3] = 1e30;
         assert_eq!(refusal(troubled.pass()), "blew_up");
         assert_eq!(refusal(troubled.water.commit()), "nothing_to_commit");
         troubled.bodies = bodies;
@@ -146,7 +146,9 @@ fn a_step_far_too_large_is_refused() {
 #[test]
 fn a_body_that_leaves_is_flagged_and_then_feels_nothing() {
     let leaving = Body::ball(0.1, Point::z() * 0.3).moving(Point::z(), Point::zeros());
-    let staying = Body::ball(0.1, Point::z() * -0.3).moving(Point::x() * 0.1, Point::zeros());
+    // This one slides along the floor.
+    let staying =
+        Body::disc(0.1, 0.1, Point::z(), Point::z() * -0.45).moving(Point::x() * 0.1, Point::zeros());
     let mut rig = Rig::new(
         Setup { gravity: GRAVITY, ..Setup::new(cube(32), 1000.0, 0.1, 0.02) },
         vec![leaving, staying],
