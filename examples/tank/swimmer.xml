@@ -11,7 +11,7 @@
     <position kp="30" kv="1.5"/>
   </default>
   <worldbody>
-    <body name="head" pos="-0.07 0 0.3">
+    <body name="head" pos="-0.07 0 0.291666666667">
       <freejoint/>
       <geom/>
       <body name="link1" pos="-0.19 0 0">

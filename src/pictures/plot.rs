@@ -7,6 +7,8 @@ use super::{FONT, svg};
 
 /// Of one line; a plot has fewer pixels.
 const MOST_POINTS: usize = 2000;
+/// Pixels for the lines' names.
+const KEY: u32 = 130;
 
 /// A positive quantity that spans decades, such as a residual, against a count.
 pub fn history(points: &[[f64; 2]], [x_label, y_label]: [&str; 2]) -> String {
@@ -34,7 +36,7 @@ pub fn history(points: &[[f64; 2]], [x_label, y_label]: [&str; 2]) -> String {
     })
 }
 
-/// Named lines over one range of x.
+/// Up to ten named lines over one range of x.
 pub fn lines(xs: &[f64], series: &[(String, Vec<f64>)], [x_label, y_label]: [&str; 2]) -> String {
     let span = |values: &mut dyn Iterator<Item = &f64>| {
         let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
@@ -44,26 +46,23 @@ pub fn lines(xs: &[f64], series: &[(String, Vec<f64>)], [x_label, y_label]: [&st
     };
     let (across, up) = (0.0..span(&mut xs.iter()).end, span(&mut series.iter().flat_map(|line| &line.1)));
     let [x_tick, y_tick] = [&across, &up].map(tick_label);
-    svg((640, 300), |canvas| {
-        let mut chart = ChartBuilder::on(canvas)
-            .margin(16)
+    svg((500 + KEY, 300), |canvas| {
+        let (plot, key) = canvas.split_horizontally(500);
+        let mut chart = ChartBuilder::on(&plot)
+            .margin(12)
             .x_label_area_size(44)
-            .y_label_area_size(84)
+            .y_label_area_size(76)
             .build_cartesian_2d(across, up)?;
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style(FONT).y_labels(7);
+        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style(FONT).x_labels(8).y_labels(7);
         mesh.x_desc(x_label).y_desc(y_label).x_label_formatter(&x_tick).y_label_formatter(&y_tick).draw()?;
-        for ((name, ys), colour) in series.iter().zip(colorous::CATEGORY10.iter().cycle()) {
+        for (((name, ys), colour), row) in series.iter().zip(colorous::CATEGORY10).zip((20..).step_by(22)) {
             let style = RGBColor(colour.r, colour.g, colour.b).stroke_width(2);
             let points = xs.iter().copied().zip(ys.iter().copied()).step_by(xs.len().div_ceil(MOST_POINTS));
-            let key = move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style);
-            chart.draw_series(LineSeries::new(points, style))?.label(name).legend(key);
+            chart.draw_series(LineSeries::new(points, style))?;
+            key.draw(&PathElement::new([(0, row), (16, row)], style))?;
+            key.draw(&Text::new(name.as_str(), (22, row - 7), FONT))?;
         }
-        let mut keys = chart.configure_series_labels();
-        keys.position(SeriesLabelPosition::UpperLeft)
-            .background_style(WHITE.mix(0.7))
-            .label_font(FONT)
-            .draw()?;
         Ok(String::new())
     })
 }

@@ -114,10 +114,12 @@ fn a_mobility_gives_in_one_pass_what_iteration_reaches() {
     };
     let mobility: Vec<Vec<_>> =
         (0..6).map(|i| (0..6).map(|j| f64::from(i == j && i < 3) / mass).collect()).collect();
-    let direct = motion(&Simulation::new(&server, json!({})), 0.0, json!({"mobility": mobility}));
+    // One pass diffuses before it projects, which on an impulsive start differs from iterating by 2 %.
+    let inviscid = json!({"fluid": {"density": 1000, "viscosity": 0}});
+    let direct = motion(&Simulation::new(&server, inviscid.clone()), 0.0, json!({"mobility": mobility}));
     for method in ["aitken", "iqn_ils"] {
         let (simulation, mut force) =
-            (Simulation::new(&server, json!({"coupling": {"method": method}})), 0.0);
+            (Simulation::new(&server, with(inviscid.clone(), json!({"coupling": {"method": method}}))), 0.0);
         let last = (0..4).map(|_| {
             let reply = motion(&simulation, force, json!({}));
             force = values(&reply["next_force"])[2];

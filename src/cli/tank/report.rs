@@ -26,12 +26,17 @@ pub struct Report<'a> {
     pub reply: &'a Reply,
 }
 
+/// Without the round-off across a vector, which would hide the figure that matters.
+fn tidy(point: Point) -> String {
+    shown(point.map(|x| if x.abs() < 1e-4 * point.amax() { 0.0 } else { x }))
+}
+
 impl Report<'_> {
     fn values(&self, path: &str) -> &[f64] {
         values(&self.reply.body, path)
     }
 
-    fn points(&self, name: &str, body: usize) -> impl Iterator<Item = Point> {
+    fn points(&self, name: &str, body: usize) -> impl DoubleEndedIterator<Item = Point> {
         self.values(name).chunks(3).skip(body).step_by(self.names.len()).map(Point::from_column_slice)
     }
 
@@ -39,9 +44,14 @@ impl Report<'_> {
         self.points("velocity", body).map(|velocity| velocity.norm()).fold(0.0, f64::max)
     }
 
+    /// Those that are not a swimmer's links.
+    fn own_bodies(&self) -> usize {
+        if let Value::List(bodies) = self.inputs.at("bodies") { bodies.len() } else { 0 }
+    }
+
     /// The first few bodies, with only the head of each swimmer.
     fn shown(&self) -> impl Iterator<Item = (usize, &String)> {
-        let own = if let Value::List(bodies) = self.inputs.at("bodies") { bodies.len() } else { 0 };
+        let own = self.own_bodies();
         let is_shown = move |(index, name): &(usize, &String)| *index < own || name.ends_with(".0");
         self.names.iter().enumerate().filter(is_shown).take(MOST_SHOWN)
     }
@@ -59,16 +69,52 @@ impl Report<'_> {
             ));
         }
         for (body, name) in self.shown() {
-            // Round-off across the motion would hide the figure that matters.
-            let tidy =
-                |point: Point| shown(point.map(|x| if x.abs() < 1e-4 * point.amax() { 0.0 } else { x }));
-            let [position, force] =
-                ["position", "force"].map(|name| tidy(self.points(name, body).last().unwrap_or_default()));
-            let speed = rounded(self.peak_speed(body));
-            let text = format!("ends at {position} m with {force} N from the water; peak speed {speed} m/s");
-            lines.push((name.escape_debug().to_string(), text));
+            lines.push(match name.strip_suffix(".0").filter(|_| body >= self.own_bodies()) {
+                Some(swimmer) => (swimmer.escape_debug().to_string(), self.swimmer_line(body)),
+                None => (name.escape_debug().to_string(), self.body_line(body)),
+            });
         }
         lines
+    }
+
+    /// How many steps the last `seconds` hold, short of the whole run.
+    fn last_steps(&self, seconds: f64) -> usize {
+        ((seconds / self.setup.time_step).round() as usize).min(self.values("time").len() - 1)
+    }
+
+    fn body_line(&self, body: usize) -> String {
+        let [position, force] =
+            ["position", "force"].map(|name| tidy(self.points(name, body).last().unwrap_or_default()));
+        let speed = rounded(self.peak_speed(body));
+        let mut line = format!("ends at {position} m with {force} N from the water; peak speed {speed} m/s");
+        let steps = self.last_steps(1.0).max(1);
+        let joint_speeds = self.values("joint_speed").iter().skip(body).step_by(self.names.len());
+        let joint_speed = joint_speeds.rev().take(steps).sum::<f64>() / steps as f64;
+        if joint_speed != 0.0 {
+            let torque = self.points("torque", body).rev().take(steps).sum::<Point>() / steps as f64;
+            let (time, speed) = (rounded(steps as f64 * self.setup.time_step), rounded(joint_speed));
+            line += &format!(
+                "; over the last {time} s, joint speed {speed} and {} N m from the water",
+                tidy(torque)
+            );
+        }
+        line
+    }
+
+    /// The links weigh the same, so their mean is the swimmer's centre of mass.
+    fn swimmer_line(&self, head: usize) -> String {
+        let links = 1 + self.names[head + 1..].iter().take_while(|name| !name.ends_with(".0")).count();
+        let mean = |step: &[f64]| step[3 * head..].iter().step_by(3).take(links).sum::<f64>() / links as f64;
+        let path: Vec<_> = self.values("center_of_mass").chunks(3 * self.names.len()).map(mean).collect();
+        let (start, end, steps) = (path[0], path[path.len() - 1], self.last_steps(2.0));
+        let farthest =
+            path.iter().map(|x| x - start).max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
+        let time = steps.max(1) as f64 * self.setup.time_step;
+        let [travel, farthest, speed, time] =
+            [end - start, farthest, (end - path[path.len() - 1 - steps]) / time, time].map(rounded);
+        format!(
+            "ends {travel} m along x from its start, {farthest} m at the farthest; {speed} m/s over the last {time} s"
+        )
     }
 
     pub fn summary(&self) -> String {
