@@ -90,7 +90,8 @@ class Tank:
             raise ValueError("no body has a collision geom for the water to see")
         self.bodies, self.steps, self.passes = np.array(list(wet)), 0, 0
         # The water's force and torque on each of the bodies, to be applied in the next step.
-        self.wrenches = np.zeros((len(wet), 6))
+        # The first guess is that the water holds them up, which cannot put them far from where they will be.
+        self.wrenches = np.outer(model.body_mass[self.bodies], [*-model.opt.gravity, 0, 0, 0])
         bodies = [
             {
                 "name": model.body(body).name or f"#{body}",

@@ -134,6 +134,23 @@ impl Engine {
         }
     }
 
+    /// Raises kd to kp dt / 2 for each servo that would swing through more than a radian in the `duration` dt.
+    /// Left to ring within it, such a joint can end up moving against a wrench, which no mobility describes.
+    pub fn damp_stiff_servos(&mut self, state: &State, duration: f64) -> Result<()> {
+        let frames = self.frames(state);
+        for tree in self.trees.iter().filter(|tree| tree.freedoms > 0) {
+            let matrix = tree.mass_matrix(&self.links, &frames, &tree.jacobians(&self.links, &frames));
+            let inverse = tree.factor(&self.links, matrix)?.inverse();
+            for (link, freedom, servo) in tree.servos(&self.links).collect::<Vec<_>>() {
+                if servo.kp * duration * duration * inverse[(freedom, freedom)] > 1.0 {
+                    let kd = servo.kd.max(servo.kp * duration / 2.0);
+                    self.links[link].joint.servo = Some(Servo { kd, ..servo });
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// K = J (M + dt kd + dt^2 kp)^-1 J^T, less what the contacts that now hold take up: a further wrench
     /// w over the `duration` dt changes the twists by dt K w.
     pub fn mobility(&self, state: &State, duration: f64) -> Result<DMatrix<f64>> {

@@ -24,11 +24,12 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// How far its parts lie from its centre; for a container, how far its hollow might.
+    /// How far its parts lie from its centre, where they have an end; for a container, how far they might.
     pub fn reach(&self, tank: Bounds) -> f64 {
         let bounds = self.parts.iter().map(|part| part.body.bounds()).fold(Bounds::NOWHERE, Bounds::join);
-        let reach = (bounds.max - self.centre).sup(&(self.centre - bounds.min)).norm();
-        if reach.is_finite() { reach } else { tank.size().min() / 2.0 }
+        let extent = (bounds.max - self.centre).sup(&(self.centre - bounds.min));
+        let reach = extent.map(|length| if length.is_finite() { length } else { 0.0 }).norm();
+        if reach > 0.0 { reach } else { tank.size().min() / 2.0 }
     }
 
     fn hull(&self, cell_size: f64) -> Hull {
@@ -137,9 +138,10 @@ impl Immersion {
             twist,
         };
         let motions: Vec<_> = kept.iter().zip(twists).zip(&self.bodies).map(motion).collect();
-        self.check_speeds(&motions)?;
+        self.check_speeds(&motions, twists)?;
         let response = mobility.map(|mobility| Response { mobility, assumed: applied });
         let pass = self.water.pass(&motions, response).map_err(|error| self.blame(error, twists))?;
+        self.check_speeds(&motions, &pass.twists)?;
         if self.iteration.freezes_geometry {
             self.frozen.get_or_insert_with(|| poses.to_vec());
         }
@@ -174,10 +176,10 @@ impl Immersion {
         rounded((self.water.steps() + 1) as f64 * self.water.setup().time_step)
     }
 
-    fn check_speeds(&self, motions: &[Motion]) -> Result<()> {
+    fn check_speeds(&self, motions: &[Motion], twists: &[Spatial]) -> Result<()> {
         let Setup { grid, time_step, .. } = self.water.setup();
         for (index, (motion, (name, _, reach))) in motions.iter().zip(&self.bodies).enumerate() {
-            let travel = self.top_speed(index, &motion.twist) * time_step;
+            let travel = self.top_speed(index, &twists[index]) * time_step;
             let swept = Bounds::around([&motion.pose.translation.vector]).grown(reach + travel);
             let most = (MOST_CELLS_PER_STEP * grid.cell_size).max(2.0 * reach);
             let is_seen = !self.water.setup().hulls[index].solid.is_empty();

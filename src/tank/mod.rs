@@ -1,8 +1,9 @@
 //! Transient flow in a box, coupled both ways with jointed rigid bodies.
 //!
 //! `water` is the flow solver, and `immersion` is the side of it that any engine meets. A `scene` adds the
-//! embedded engine's bodies and their `gait`, and `run` steps the two together.
+//! embedded engine's bodies and their `gait`, and `run` steps the two together, with `coupling` to make them agree.
 
+mod coupling;
 mod gait;
 mod immersion;
 mod relaxation;

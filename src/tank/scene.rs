@@ -154,7 +154,10 @@ impl Scene {
 
         let (links, outlines) = figures.iter().map(Figure::split).unzip();
         let world = World { gravity: setup.gravity, obstacles, friction };
-        let (engine, start) = Engine::new(links, &world)?;
+        let (mut engine, start) = Engine::new(links, &world)?;
+        if !is_dry && coupling == Coupling::Implicit {
+            engine.damp_stiff_servos(&start, time_step)?;
+        }
         let basin = Basin { setup, obstacles: wetted(&world.obstacles), outlines, iteration };
         let most_passes = self.most_passes.unwrap_or(if coupling == Coupling::Iterated { 50 } else { 4 });
         let aims = figures.iter().map(|figure| figure.aim).collect();

@@ -117,6 +117,37 @@ fn a_cork_leaves_the_floor_as_it_leaves_open_water() {
 }
 
 #[test]
+fn foam_stays_under_a_lid_that_it_strikes() {
+    let lid = json!({"kind": "halfspace", "point": [0, 0, 1], "normal": [0, 0, 1]});
+    let foam = body("foam", sphere(0.12), 0.3, json!({"density": 10}));
+    let scene = cube(json!({"bodies": [foam], "obstacles": [lid], "time_step": 1.0 / 60.0, "duration": 1.5}));
+    assert_close(last(&run(coarse(scene, 1.0 / 24.0)), "position", 0).z, 0.88, 1e-3);
+}
+
+#[test]
+fn a_ball_creeps_through_honey_in_long_steps_and_cannot_take_them_in_water() {
+    let scene = |viscosity: f64, time_step: f64| {
+        cube(json!({
+            "fluid": {"density": 1000, "viscosity": viscosity}, "time_step": time_step, "duration": 2,
+            "bodies": [body("ball", sphere(0.15), 0.6, json!({"density": 3000}))], "obstacles": [floor()],
+        }))
+    };
+    let [long, short] = [0.5, 0.05].map(|step| last(&run(scene(1000.0, step)), "velocity", 0).z);
+    assert_close(long, short, 0.1);
+    assert_refused(Server::start().apply("/tank", scene(0.1, 0.5)), "step_too_large", &["\"ball\""]);
+}
+
+#[test]
+fn a_light_swimmer_on_undamped_springs_stays_calm_at_any_number_of_substeps() {
+    let swimmer = json!({"position": [0, 0, 0.5], "links": 4, "density": 100, "kp": 10, "kd": 0});
+    let [few, many] = [4, 32].map(|substeps| {
+        let changes = json!({"swimmers": [swimmer], "gravity": [0, 0, 0], "time_step": 1.0 / 60.0, "duration": 1.5, "substeps": substeps});
+        values(&run(coarse(cube(changes), 1.0 / 24.0))["diagnostics"]["kinetic_energy"]).iter().sum::<f64>()
+    });
+    assert_close(many, few, 0.05);
+}
+
+#[test]
 fn a_body_that_falls_out_is_flagged_and_feels_nothing() {
     let stone = body("stone", sphere(0.15), 0.2, json!({"density": 8000}));
     let answer = Server::start().apply("/tank", cube(json!({"bodies": [stone], "duration": 0.5})));

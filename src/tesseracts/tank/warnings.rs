@@ -18,7 +18,7 @@ pub struct Warnings {
 impl Warnings {
     pub fn new(basin: &Basin) -> Self {
         let grid = &basin.setup.grid;
-        let mut seen = basin.outlines.iter().filter(|outline| !outline.parts.is_empty());
+        let mut seen = basin.outlines.iter().filter(|outline| outline.moments.is_some());
         let small = seen.find(|outline| outline.reach(grid.bounds()) < LEAST_CELLS * grid.cell_size);
         let warning = |name| {
             format!(
