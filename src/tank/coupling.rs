@@ -3,8 +3,8 @@
 use super::immersion::{Exchange, Forecast, Immersion};
 use super::scene::{Coupling, Stage};
 use crate::error::{Error, Result};
-use crate::geometry::rounded;
-use crate::rigid::{Spatial, State};
+use crate::geometry::{Bounds, Point, rounded};
+use crate::rigid::{Frame, Spatial, State, spatial};
 
 /// An implicit step is repeated if the bodies' speeds miss the water's by this share of the fastest,
 const MISMATCH: f64 = 0.1;
@@ -13,38 +13,73 @@ const MISPLACEMENT: f64 = 0.5;
 const HALVINGS: usize = 14;
 
 impl Stage {
-    /// Passes one step through the water until `ahead`, the state at its end, agrees with it. Returns the last
-    /// pass and their number. `advance` takes the step under any wrenches.
+    /// Wrenches to assume when there are none to go by: that the water holds up what is in it. Any guess leads
+    /// to the same twists, but free fall could put a light body, or one in honey, far from where it will be.
+    /// Weak coupling never takes a guess back, so it gets buoyancy.
+    pub(super) fn first_guess(&self, state: &State) -> Vec<Spatial> {
+        let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
+        let guess = |(body, frame): (usize, &Frame)| {
+            let is_wet = !self.is_dry && Bounds::around([&frame.centre]).meets(setup.grid.bounds());
+            let mass = match self.basin.outlines[body].moments.filter(|_| is_wet) {
+                None => 0.0,
+                Some(moments) if self.coupling == Coupling::Weak => setup.density * moments.volume,
+                Some(_) => self.engine.links()[body].inertia.mass,
+            };
+            spatial(-setup.gravity * mass, Point::zeros())
+        };
+        frames.iter().enumerate().map(guess).collect()
+    }
+
+    /// The speed of the fastest point, in cells for each step.
+    fn fastest(&self, immersion: &Immersion, twists: impl Iterator<Item = Spatial>) -> f64 {
+        let speeds = twists.enumerate().map(|(body, twist)| immersion.top_speed(body, &twist));
+        speeds.fold(0.0, f64::max) * self.basin.setup.time_step / self.basin.setup.grid.cell_size
+    }
+
+    /// Passes the step from `start` through the water until the two agree. Returns the state at its end, the
+    /// last pass and their number. `advance` takes the step under any wrenches.
     pub(super) fn couple(
         &self,
         immersion: &mut Immersion,
-        ahead: &mut State,
+        start: &State,
         assumed: &[Spatial],
         advance: impl Fn(&[Spatial]) -> Result<State>,
-    ) -> Result<(Exchange, usize)> {
+    ) -> Result<(State, Exchange, usize)> {
         let is_movable = (0..assumed.len()).any(|link| self.engine.can_move(link));
         let is_implicit = self.coupling == Coupling::Implicit && is_movable;
         let (mut applied, mut passes) = (assumed.to_vec(), 0);
+        // The wrench that stopped a light body would, if it went on, throw the body back.
+        let speed = |state: &State| {
+            self.fastest(immersion, self.engine.frames(state).iter().map(|frame| frame.twist))
+        };
+        let forecast = advance(assumed);
+        let is_calm = forecast.as_ref().is_ok_and(|ahead| speed(ahead) <= 1.5 * speed(start) + 1.0);
+        let mut ahead = if is_calm || self.coupling == Coupling::Weak {
+            forecast?
+        } else {
+            applied = self.first_guess(start);
+            advance(&applied)?
+        };
         loop {
-            let frames = self.engine.frames(ahead);
+            let frames = self.engine.frames(&ahead);
             let (poses, twists): (Vec<_>, Vec<_>) =
                 frames.iter().map(|frame| (frame.pose, frame.twist)).unzip();
             let mobility =
-                is_implicit.then(|| self.engine.mobility(ahead, self.basin.setup.time_step)).transpose()?;
+                is_implicit.then(|| self.engine.mobility(&ahead, self.basin.setup.time_step)).transpose()?;
             let forecast =
                 Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
-            let mut exchange = immersion.pass(forecast)?;
+            let exchange = immersion.pass(forecast)?;
             passes += 1;
             if !is_movable || self.coupling == Coupling::Weak {
-                return Ok((Exchange { has_converged: true, ..exchange }, passes));
+                return Ok((ahead, Exchange { has_converged: true, ..exchange }, passes));
             }
             if !is_implicit {
                 if exchange.has_converged {
-                    return Ok((exchange, passes));
+                    return Ok((ahead, exchange, passes));
                 } else if passes >= self.most_passes {
                     return Err(self.unconverged(&exchange, &applied));
                 }
-                *ahead = advance(&exchange.next)?;
+                ahead = advance(&exchange.next)?;
                 applied = exchange.next;
                 continue;
             }
@@ -54,8 +89,7 @@ impl Stage {
             let whole = advance(&exchange.wrenches);
             let agrees = whole.as_ref().is_ok_and(|state| trial.agrees(state));
             if agrees || passes >= self.most_passes {
-                (*ahead, exchange.has_converged) = (whole?, agrees);
-                return Ok((exchange, passes));
+                return Ok((whole?, Exchange { has_converged: agrees, ..exchange }, passes));
             }
             let share = if whole.is_ok_and(|state| trial.is_near(&state, 1.0)) {
                 1.0
@@ -63,7 +97,7 @@ impl Stage {
                 trial.safe_share(&advance)
             };
             applied = trial.wrenches(share);
-            *ahead = advance(&applied)?;
+            ahead = advance(&applied)?;
         }
     }
 
@@ -97,11 +131,8 @@ impl Trial<'_> {
         self.applied.iter().zip(&self.exchange.wrenches).map(|(from, to)| from.lerp(to, share)).collect()
     }
 
-    /// The speed of the fastest point, in cells for each step.
     fn fastest(&self, twists: impl Iterator<Item = Spatial>) -> f64 {
-        let setup = &self.stage.basin.setup;
-        let speeds = twists.enumerate().map(|(body, twist)| self.immersion.top_speed(body, &twist));
-        speeds.fold(0.0, f64::max) * setup.time_step / setup.grid.cell_size
+        self.stage.fastest(self.immersion, twists)
     }
 
     /// How far the twists under that share of the wrenches are from what the mobility foretold.

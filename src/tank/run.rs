@@ -1,12 +1,12 @@
 //! The coupled run: the embedded engine and the water, a step at a time.
 
-use super::immersion::{Immersion, Outline};
+use super::immersion::Immersion;
 use super::scene::{Coupling, Stage};
 use super::water::{Diagnostics, Fields};
 use crate::backend::Device;
 use crate::error::{Error, Result};
-use crate::geometry::{Bounds, Point, rounded};
-use crate::rigid::{Frame, Link, Span, Spatial, State, angular, spatial};
+use crate::geometry::rounded;
+use crate::rigid::{Frame, Span, Spatial, State, angular};
 
 /// Contacts that come and go can outlast a step's passes. The water takes up what is left in the next step,
 /// and no momentum is lost, but it must not go on.
@@ -45,16 +45,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(stage: &'a Stage, device: &Device) -> Result<Self> {
         let immersion = (!stage.is_dry).then(|| Immersion::new(&stage.basin, device)).transpose()?;
-        let (setup, frames) = (&stage.basin.setup, stage.engine.frames(&stage.start));
-        // The first forecast is that the water holds up what is in it. Any guess gives the same twists, but
-        // free fall could put a light body, or any body in honey, far from where it will be.
-        let support = |((frame, link), outline): ((&Frame, &Link), &Outline)| {
-            let is_inside = Bounds::around([&frame.centre]).meets(setup.grid.bounds());
-            let is_held = !stage.is_dry && is_inside && outline.moments.is_some();
-            spatial(-setup.gravity * if is_held { link.inertia.mass } else { 0.0 }, Point::zeros())
-        };
-        let applied =
-            frames.iter().zip(stage.engine.links()).zip(&stage.basin.outlines).map(support).collect();
+        let applied = stage.first_guess(&stage.start);
         Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0, unsettled: 0 })
     }
 
@@ -63,18 +54,19 @@ impl<'a> Run<'a> {
         let duration = basin.setup.time_step;
         let span = Span { start: self.steps as f64 * duration, duration, substeps: *substeps };
         let advance = |wrenches: &[Spatial]| self.stage.advance(&self.state, wrenches, span);
-        let mut ahead = advance(&self.applied)?;
-        let (mut passes, mut last) = (0, None);
-        if let Some(immersion) = &mut self.immersion {
-            let (exchange, count) = self.stage.couple(immersion, &mut ahead, &self.applied, advance)?;
+        let (ahead, last, passes) = if let Some(immersion) = &mut self.immersion {
+            let (ahead, exchange, passes) =
+                self.stage.couple(immersion, &self.state, &self.applied, advance)?;
             self.unsettled = if exchange.has_converged { 0 } else { self.unsettled + 1 };
             if self.unsettled > MOST_UNSETTLED {
                 return Err(self.stage.unconverged(&exchange, &self.applied));
             }
             immersion.commit()?;
             self.applied.clone_from(&exchange.next);
-            (passes, last) = (count, Some(exchange));
-        }
+            (ahead, Some(exchange), passes)
+        } else {
+            (advance(&self.applied)?, None, 0)
+        };
         (self.state, self.steps) = (ahead, self.steps + 1);
 
         let reading = |(link, frame)| Reading {
