@@ -35,8 +35,9 @@ impl Options {
     pub fn tesseract(&self) -> Result<Arc<dyn Tesseract>> {
         let all = tesseracts::all(&self.defaults);
         let names: Vec<_> = all.iter().map(|tesseract| tesseract.schema().name).collect();
-        let is_chosen =
-            |it: &Arc<dyn Tesseract>| self.tesseract.as_ref().is_none_or(|name| name == it.schema().name);
+        let is_chosen = |it: &Arc<dyn Tesseract>| {
+            self.tesseract.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(it.schema().name))
+        };
         all.into_iter()
             .find(is_chosen)
             .ok_or_else(|| Error::Usage(format!("--tesseract is one of: {}", names.join(", "))))

@@ -29,7 +29,14 @@ struct Cli {
     command: Command,
 
     /// How to write the log on stderr; RUST_LOG chooses how much
-    #[arg(long, global = true, env = "PLENUM_LOG_FORMAT", default_value = "text", display_order = 100)]
+    #[arg(
+        long,
+        global = true,
+        env = "PLENUM_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        display_order = 100
+    )]
     log_format: LogFormat,
 }
 

@@ -16,7 +16,7 @@ use crate::workers::{self, Backend, Failure, Pool};
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
     /// Where to solve
-    #[arg(long, env = "PLENUM_BACKEND", default_value = "auto")]
+    #[arg(long, env = "PLENUM_BACKEND", default_value = "auto", ignore_case = true)]
     backend: Backend,
     /// CPU threads to solve with [default: the cores that this process may use]
     #[arg(long, env = "PLENUM_THREADS")]
@@ -99,7 +99,7 @@ pub struct Arrays {
     #[arg(long, env = "TESSERACT_OUTPUT_PATH", value_name = "FOLDER")]
     pub output_path: Option<PathBuf>,
     /// How to write arrays unless the client chooses [default: json; base64 for the Python client]
-    #[arg(long, env = "TESSERACT_OUTPUT_FORMAT", value_name = "FORMAT")]
+    #[arg(long, env = "TESSERACT_OUTPUT_FORMAT", value_name = "FORMAT", ignore_case = true)]
     pub output_format: Option<Encoding>,
     /// How to compress base64 and binref arrays unless the client chooses
     #[arg(long, env = "TESSERACT_COMPRESSION", default_value = "none", ignore_case = true)]

@@ -97,7 +97,7 @@ impl Engine {
         h: f64,
     ) -> Result<()> {
         let frames = self.frames(state);
-        let mut contacts: Vec<Contact> = self.pieces.contacts(&frames, h);
+        let mut contacts: Vec<Contact>;
         let equation = |(tree, speeds)| self.equation(tree, state, speeds, &frames, loads, drive, h);
         let mut kicks: Vec<_> = self.trees.iter().zip(&state.speeds).map(equation).collect();
 
@@ -106,6 +106,11 @@ impl Engine {
         state.speeds = loop {
             let free = (0..kicks.len()).map(|tree| self.free_speeds(tree, &kicks[tree], state, &frames, h));
             let (factors, mut speeds): (Vec<_>, Vec<_>) = free.collect::<Result<_>>()?;
+            let mut unchecked = frames.clone();
+            for (tree, speeds) in self.trees.iter().zip(&speeds) {
+                tree.place(&self.links, &state.coordinates, speeds, &mut unchecked);
+            }
+            contacts = self.pieces.contacts(&frames, &unchecked, h);
             contact::solve(self, &kicks, &factors, &mut contacts, &mut speeds);
             rounds -= 1;
             let changes = kicks.iter_mut().zip(&speeds).filter(|_| rounds > 0);

@@ -221,9 +221,11 @@ impl Pieces {
         (first.is_within(margin) && second.is_within(margin)).then_some([first, second])
     }
 
-    /// The contacts that may close within the time `h`.
-    pub fn contacts(&self, frames: &[Frame], h: f64) -> Vec<Contact> {
-        let speeds: Vec<_> = self.pieces.iter().map(|piece| piece.top_speed(frames)).collect();
+    /// The contacts that may close within the time `h`. `unchecked` has the twists that the bodies would
+    /// take on without them.
+    pub fn contacts(&self, frames: &[Frame], unchecked: &[Frame], h: f64) -> Vec<Contact> {
+        let speeds: Vec<_> =
+            self.pieces.iter().map(|piece| piece.top_speed(frames).max(piece.top_speed(unchecked))).collect();
         let mut contacts = Vec::new();
         for &[a, b] in &self.pairs {
             let margin = 2.0 * h * (speeds[a] + speeds[b]) + 0.01 * self.pieces[a].reach;

@@ -125,7 +125,7 @@ fn endpoints_are_subcommands() {
     );
     assert!(run(&mut command("jacobian @body.json"), 2).1.contains("jac_inputs: Field required"));
     assert!(run(&mut command("apply @missing.json"), 2).1.contains("missing.json"));
-    assert_eq!(run_json(&mut command("health"))["backend"], "cpu");
+    assert_eq!(run_json(&mut command("health --backend CPU --tesseract Tank"))["backend"], "cpu");
     assert_eq!(run(&mut command("check"), 0).0.lines().count(), 5);
 }
 

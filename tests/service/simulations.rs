@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use plenum::workers::Backend;
 use serde_json::{Value, json};
 
-use crate::scenes::{assert_refused, cube, sphere};
+use crate::scenes::{assert_refused, body, cube, last, sphere};
 use crate::support::{Answer, MB, Server, assert_close, eventually, number, values, with};
 
 fn inputs(changes: Value) -> Value {
@@ -120,12 +121,12 @@ fn a_mobility_gives_in_one_pass_what_iteration_reaches() {
     for method in ["aitken", "iqn_ils"] {
         let (simulation, mut force) =
             (Simulation::new(&server, with(inviscid.clone(), json!({"coupling": {"method": method}}))), 0.0);
-        let last = (0..4).map(|_| {
+        let residuals = (0..4).map(|_| {
             let reply = motion(&simulation, force, json!({}));
             force = values(&reply["next_force"])[2];
             number(&reply["residual"])
         });
-        assert!(last.last().unwrap() < 1e-3, "{method}");
+        assert!(residuals.last().unwrap() < 1e-3, "{method}");
         assert_close(force, values(&direct["force"])[2], 1e-3);
     }
 }
@@ -177,6 +178,19 @@ fn a_key_makes_creation_repeatable_and_the_token_guards_every_route() {
     ] {
         server.send(method, &format!("{path}{route}"), &[], "").expect(401);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_gpu_serves_simulations_and_scenes_as_the_cpu_does() {
+    let [cpu, gpu] = [Backend::Cpu, Backend::Gpu].map(|backend| {
+        let server = Server::with(|setup| setup.pool.backend = backend);
+        let pushed = Simulation::new(&server, json!({"gravity": [0, 0, 0]})).step(0, 0.1, json!({})).ok();
+        let ball = body("ball", sphere(0.2), 0.5, json!({}));
+        let fallen = server.apply("/tank", cube(json!({"bodies": [ball], "duration": 0.03}))).ok();
+        [values(&pushed["force"])[2], last(&fallen, "velocity", 0).z]
+    });
+    (0..2).for_each(|figure| assert_close(gpu[figure], cpu[figure], 1e-3));
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub struct Sample {
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
     /// What each cell holds
-    #[arg(long, default_value = "smootherstep")]
+    #[arg(long, default_value = "smootherstep", ignore_case = true)]
     profile: Sampling,
     /// The half-width of a profile [default: half a cell]
     #[arg(long, value_name = "LENGTH")]
