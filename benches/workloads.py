@@ -41,7 +41,7 @@ class Call:
         if self.endpoint == "apply":
             return {"inputs": self.inputs}
         if self.endpoint == "abstract_eval":
-            return {"inputs": self.with_array({"shape": self.array().shape, "dtype": "float64"})}
+            return {"inputs": types(self.inputs)}
         name, vector = {
             "vector_jacobian_product": ("vjp", {"cotangent_vector": {self.output: np.array(1.0)}}),
             "jacobian_vector_product": ("jvp", {"tangent_vector": {self.path: self.tangent()}}),
@@ -53,6 +53,14 @@ class Call:
             f"{name}_outputs": [self.output],
             **vector,
         }
+
+
+def types(tree: Any) -> Any:
+    if isinstance(tree, np.ndarray):
+        return {"shape": tree.shape, "dtype": str(tree.dtype)}
+    if isinstance(tree, list):
+        return [types(item) for item in tree]
+    return {key: types(value) for key, value in tree.items()} if isinstance(tree, dict) else tree
 
 
 def boulders(usual: list[int], size: str) -> np.ndarray:
@@ -77,8 +85,8 @@ def study(size: str, **more: Any) -> Call:
     inputs = {
         "duct": {"cell_size": 0.01 / len(chi)},
         "solid": {"chi": chi, "material": "copper"},
-        "inlet": {"speed": 0.15},
-        "heat_sources": [{"region": die, "power": 0.1}],
+        "inlet": {"speed": np.array(0.15)},
+        "heat_sources": [{"region": die, "power": np.array(0.1)}],
     }
     return Call("/study", {**inputs, **more}, "solid.chi", "peak_temperature")
 

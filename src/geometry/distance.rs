@@ -3,6 +3,8 @@
 //! Where solids touch or overlap, their own surfaces run through the inside of the whole, and the distance
 //! to those would draw seams. So the distance is taken to points where lines leave the whole body.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::{Body, Grid, Point, Turn, spans};
@@ -27,7 +29,7 @@ impl Body {
         (0..3).for_each(|axis| surface.trace(self, axis));
         surface.spread();
         let distance = |index: usize| {
-            let found = (surface.nearest[index] - centre(index)).norm().min(grid.bounds().size().norm());
+            let found = surface.nearest[index].squared.sqrt().min(grid.bounds().size().norm());
             let sign = if surface.is_inside[index] { -1.0 } else { 1.0 };
             let bound = formula.map(|shape| shape.distance(centre(index)));
             bound.filter(|bound| bound.abs() >= found - COARSENESS * grid.cell_size).unwrap_or(sign * found)
@@ -36,67 +38,113 @@ impl Body {
     }
 }
 
+/// The way from a cell's centre to a point of the surface, and its squared length.
+#[derive(Clone, Copy)]
+struct Way {
+    offset: Point,
+    squared: f64,
+}
+
+impl Way {
+    #[inline(always)]
+    fn shorten(&mut self, offset: Point) {
+        let squared = offset.norm_squared();
+        if squared < self.squared {
+            *self = Self { offset, squared };
+        }
+    }
+}
+
+/// What the lines through one layer of cells meet.
+#[derive(Default)]
+struct Crossings {
+    /// Where they enter or leave the solid.
+    ends: Vec<Point>,
+    /// Runs of cells whose centres are inside.
+    inside: Vec<Range<usize>>,
+}
+
+/// Follows lines along z through layer `j`.
+fn crossings(body: &Body, grid: &Grid, j: usize) -> Crossings {
+    let (Grid { origin, cell_size, shape: [nx, _, nz] }, mut found) = (*grid, Crossings::default());
+    let at = |start: f64, line: usize| start + (line as f64 + 0.5) / LINES as f64 * cell_size;
+    let xs: Vec<_> = (0..nx * LINES).map(|line| at(origin.x, line)).collect();
+    let layer = body.layer(at(origin.y, j * LINES), at(origin.y, (j + 1) * LINES));
+    for plane in j * LINES..(j + 1) * LINES {
+        let y = at(origin.y, plane);
+        layer.section(y).cast(&xs, |line, spans| {
+            let seam = 1e-4 * cell_size;
+            for [low, high] in spans::union(spans, seam).into_iter().filter(|s| s[1] - s[0] > seam) {
+                let ends = [low, high].into_iter().filter(|z| z.is_finite());
+                found.ends.extend(ends.map(|z| Point::new(xs[line], y, z)));
+                if line % LINES == LINES / 2 && plane % LINES == LINES / 2 {
+                    let first = |z: f64| (((z - origin.z) / cell_size + 0.5) as usize).min(nz);
+                    let column = grid.index([line / LINES, j, 0]);
+                    found.inside.push(column + first(low)..column + first(high));
+                }
+            }
+        });
+    }
+    found
+}
+
 /// For each cell, the nearest point of the surface found so far.
 struct Surface<'a> {
     grid: &'a Grid,
-    nearest: Vec<Point>,
+    nearest: Vec<Way>,
     is_inside: Vec<bool>,
 }
 
 impl<'a> Surface<'a> {
     fn new(grid: &'a Grid) -> Self {
-        let nearest = vec![Point::repeat(f64::INFINITY); grid.cells()];
-        Self { grid, nearest, is_inside: vec![false; grid.cells()] }
+        let none = Way { offset: Point::repeat(f64::INFINITY), squared: f64::INFINITY };
+        Self { grid, nearest: vec![none; grid.cells()], is_inside: vec![false; grid.cells()] }
     }
 
-    fn offer(&mut self, cell: [usize; 3], point: Point) {
-        let (centre, nearest) = (self.grid.centre(cell), &mut self.nearest[self.grid.index(cell)]);
-        if (point - centre).norm_squared() < (*nearest - centre).norm_squared() {
-            *nearest = point;
+    /// Offers a point to the cells around it.
+    fn offer(&mut self, point: Point) {
+        let (grid, cell) = (self.grid, self.grid.nearest(point));
+        let [xs, ys, zs] =
+            [0, 1, 2].map(|axis| cell[axis].saturating_sub(1)..grid.shape[axis].min(cell[axis] + 2));
+        for i in xs {
+            for j in ys.clone() {
+                let (first, mut offset) =
+                    (grid.index([i, j, zs.start]), point - grid.centre([i, j, zs.start]));
+                for way in &mut self.nearest[first..][..zs.len()] {
+                    way.shorten(offset);
+                    offset.z -= grid.cell_size;
+                }
+            }
         }
     }
 
-    /// Follows lines along `axis`, and offers each end of the solid to the cells around it.
+    /// Follows lines along `axis`, a few layers at a time.
     fn trace(&mut self, body: &Body, axis: usize) {
-        let (turn, grid) = (Turn::onto_z(axis), self.grid);
-        let (body, turned) = (body.turned(turn), grid.turned(turn));
-        let Grid { origin, cell_size, shape: [nx, ny, nz] } = turned;
-        let at = |start: f64, line: usize| start + (line as f64 + 0.5) / LINES as f64 * cell_size;
-        let xs: Vec<_> = (0..nx * LINES).map(|line| at(origin.x, line)).collect();
-        for j in 0..ny {
-            let layer = body.layer(at(origin.y, j * LINES), at(origin.y, (j + 1) * LINES));
-            for plane in j * LINES..(j + 1) * LINES {
-                let y = at(origin.y, plane);
-                layer.section(y).cast(&xs, |line, spans| {
-                    let seam = 1e-4 * cell_size;
-                    for [low, high] in spans::union(spans, seam).into_iter().filter(|s| s[1] - s[0] > seam) {
-                        for z in [low, high].into_iter().filter(|z| z.is_finite()) {
-                            let point = turn.undo(Point::new(xs[line], y, z));
-                            grid.around(grid.nearest(point), 1).for_each(|cell| self.offer(cell, point));
-                        }
-                        if axis == 2 && line % LINES == LINES / 2 && plane % LINES == LINES / 2 {
-                            let first = |z: f64| (((z - origin.z) / cell_size + 0.5) as usize).min(nz);
-                            let column = grid.index([line / LINES, j, 0]);
-                            self.is_inside[column + first(low)..column + first(high)].fill(true);
-                        }
-                    }
-                });
+        let turn = Turn::onto_z(axis);
+        let (body, turned) = (body.turned(turn), self.grid.turned(turn));
+        for layers in Vec::from_iter(0..turned.shape[1]).chunks(4 * rayon::current_num_threads()) {
+            for found in layers.par_iter().map(|&j| crossings(&body, &turned, j)).collect::<Vec<_>>() {
+                found.ends.into_iter().for_each(|end| self.offer(turn.undo(end)));
+                found.inside.into_iter().filter(|_| axis == 2).for_each(|run| self.is_inside[run].fill(true));
             }
         }
     }
 
     /// Passes each cell's point on to its neighbours, up and down every axis.
     fn spread(&mut self) {
-        let grid = self.grid;
         for axis in [0, 1, 2, 0, 1, 2] {
-            let stride = grid.index(std::array::from_fn(|other| usize::from(other == axis)));
-            let has_previous = |index: &usize| grid.cell(*index)[axis] > 0;
-            for index in (0..grid.cells()).filter(has_previous) {
-                self.offer(grid.cell(index), self.nearest[index - stride]);
-            }
-            for index in (0..grid.cells()).rev().filter(has_previous) {
-                self.offer(grid.cell(index - stride), self.nearest[index]);
-            }
+            let stride = self.grid.index(std::array::from_fn(|other| usize::from(other == axis)));
+            let step = Point::ith(axis, self.grid.cell_size);
+            self.nearest.par_chunks_mut(stride * self.grid.shape[axis]).for_each(|ways| {
+                for index in stride..ways.len() {
+                    let offset = ways[index - stride].offset - step;
+                    ways[index].shorten(offset);
+                }
+                for index in (stride..ways.len()).rev() {
+                    let offset = ways[index].offset + step;
+                    ways[index - stride].shorten(offset);
+                }
+            });
         }
     }
 }
