@@ -1,10 +1,10 @@
-// The sum over each coarse cell or, with choice 1, the mean.
+// The mean over each coarse cell.
 #write coarse f32
 #read fine f32
 #include each_cell
 
 fn kernel(p: Place) {
-    let count = select(1.0, select(8.0, 4.0, 2u * p.y + 1u == call.other.ny), call.choice == 1u);
+    let count = select(8.0, 4.0, 2u * p.y + 1u == call.other.ny);
     for (var component = 0u; component < call.grid.components; component++) {
         var sum = 0.0;
         for (var corner = 0u; corner < 8u; corner++) {

@@ -67,8 +67,8 @@ pub enum Stencil {
     Lift { ends: bool },
     /// cells, drag -> wind
     Wind,
-    /// finer values -> their sum over each coarse cell, or their mean
-    Coarsen { mean: bool },
+    /// finer values -> their mean over each coarse cell
+    Coarsen,
     /// wind, conductance -> inverse diagonal
     Diagonal { viscosity: f32 },
     /// velocity, pressure, right-hand side, wind, inverse diagonal -> velocity. `sign` turns the wind.

@@ -63,9 +63,12 @@ pub struct Local {
 impl Local {
     pub fn start(tesseract: Arc<dyn Tesseract>, machine: &Machine, folders: Folders) -> Result<Self> {
         let mut shares = machine.shares()?;
-        // There is one request and no job. Their room lets any solution stay cached for its derivatives.
+        // There is one request and no job. Their room, and most of the operators', goes to the one solve and
+        // lets its solution stay cached for its derivatives.
         shares.requests /= 2;
+        shares.solves += shares.requests + shares.operators * 2 / 3;
         shares.solutions += shares.requests + shares.results;
+        shares.operators /= 3;
         Ok(Self {
             tesseract,
             pool: machine.start(&shares, 1)?,

@@ -41,18 +41,20 @@ pub struct Rates<R> {
     pub reflect: R,
 }
 
-/// The viscosity at which [`Regularised`] places walls best. Below it, whatever is not shear along the duct is damped.
-pub const BASE_VISCOSITY: f64 = 0.005;
+/// The viscosity at which [`Regularised`] places walls best.
+const BASE_VISCOSITY: f64 = 0.005;
+/// The viscosity below which it damps whatever is not shear along the duct.
+const DAMPING_BEGINS: f64 = 0.008;
 /// The viscosity that it then adds, for each unit by which the true one falls short of that.
-const DAMPING: f64 = 12.0;
+const DAMPING: f64 = 6.0;
 
 impl<R: Scalar> Rates<R> {
     pub fn new(viscosity: R) -> Self {
         let (one, forcing) = (viscosity.constant(1.0), viscosity.times(3.0));
         let omega = one / (forcing + one.times(0.5));
         let across = viscosity.through(|nu| {
-            if nu < BASE_VISCOSITY {
-                (nu + DAMPING * (BASE_VISCOSITY - nu), 1.0 - DAMPING)
+            if nu < DAMPING_BEGINS {
+                (nu + DAMPING * (DAMPING_BEGINS - nu), 1.0 - DAMPING)
             } else {
                 (nu, 1.0)
             }
@@ -241,10 +243,11 @@ impl Collision for Bgk {
 /// The incompressible equilibrium of He and Luo, keeping of the non-equilibrium part only the traceless
 /// stress. All else relaxes at once, which keeps it stable at a far lower viscosity than [`Bgk`].
 ///
-/// At the lowest viscosities, eddies too small for the grid still grow in narrow channels. They are damped
-/// through the stresses that flow along the duct does not have, so a laminar channel feels nothing of it.
+/// At the lowest viscosities, eddies too small for the grid still grow in narrow channels, and wakes wander.
+/// Both are damped through the stresses that flow along the duct does not have, so a laminar channel feels
+/// nothing of it.
 ///
-/// Above [`BASE_VISCOSITY`] walls would slip. But a steady flow depends on the rates only through the products
+/// Above `BASE_VISCOSITY` walls would slip. But a steady flow depends on the rates only through the products
 /// `(1/even - 1/2) (1/odd - 1/2)` (d'Humieres and Ginzburg, 2009), so the other moments relax at the rates
 /// which keep those as they are at that viscosity. Even ones then keep a share `reflect` and odd ones
 /// `-reflect`, which is that share of the opposite population.

@@ -93,7 +93,7 @@ impl Oseen {
     pub fn set_wind(&self, operator: &mut dyn Operator, cells: Vector) -> Result<()> {
         operator.apply(Stencil::Wind, &[cells, self.drag], self.grids[0].wind)?;
         for pair in self.grids.windows(2) {
-            operator.apply(Stencil::Coarsen { mean: true }, &[pair[0].wind], pair[1].wind)?;
+            operator.apply(Stencil::Coarsen, &[pair[0].wind], pair[1].wind)?;
         }
         self.grids.iter().try_for_each(|grid| {
             operator.apply(

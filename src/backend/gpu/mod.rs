@@ -214,7 +214,7 @@ impl Operator for GpuOperator {
             Stencil::Force { scale } => ("stencils/force", 0, [scale, 0.0, 0.0]),
             Stencil::Lift { .. } => ("stencils/lift", 0, [0.0; 3]),
             Stencil::Wind => ("stencils/wind", 0, [0.0; 3]),
-            Stencil::Coarsen { mean } => ("stencils/coarsen", usize::from(mean), [0.0; 3]),
+            Stencil::Coarsen => ("stencils/coarsen", 0, [0.0; 3]),
             Stencil::AddMoments => ("stencils/add_moments", 0, [0.0; 3]),
             Stencil::Diagonal { viscosity } => ("stencils/diagonal", 0, [viscosity, 0.0, 0.0]),
             Stencil::RelaxVelocity { viscosity, sign, damping } => {

@@ -33,7 +33,7 @@ pub fn apply(stencil: Stencil, inputs: &[&Field<f32>], out: &mut Field<f32>) {
                     plane.lift(velocity, pressure, drag, out)
                 }
                 (Stencil::Wind, [cells, drag]) => plane.wind(cells, drag, out),
-                (Stencil::Coarsen { mean }, [fine]) => plane.coarsen(mean, fine, out),
+                (Stencil::Coarsen, [fine]) => plane.coarsen(fine, out),
                 (Stencil::Diagonal { viscosity }, [wind, conductance]) => {
                     plane.diagonal(viscosity, wind, conductance, out)
                 }

@@ -41,13 +41,13 @@ impl Plane {
     }
 
     #[inline(always)]
-    pub(super) fn coarsen(self, mean: bool, fine: &Field<f32>, out: &mut [f32]) {
+    pub(super) fn coarsen(self, fine: &Field<f32>, out: &mut [f32]) {
         for d in 0..fine.components() {
             let mut sums = vec![0.0; fine.layout().span()];
             for (y, _) in self.fine_planes(fine.layout(), CELL_TAPS) {
                 sums.iter_mut().zip(shifted(fine, y, d, HERE)).for_each(|(sum, value)| *sum += value);
             }
-            let count = if mean { 4 * self.fine_planes(fine.layout(), CELL_TAPS).count() } else { 1 };
+            let count = 4 * self.fine_planes(fine.layout(), CELL_TAPS).count();
             self.gather(
                 fine.layout(),
                 &sums,
