@@ -9,11 +9,13 @@ use plenum::flow::Solutions;
 use plenum::lattice::d3q19::Q;
 use plenum::lattice::{Field, Rule};
 use plenum::monitor::Monitor;
+use plenum::tank::water::Advection;
 
 use crate::best_rate;
 use crate::cadjoint::{CASES, check_case};
 use crate::common::Bench;
 use crate::shapes::{DROP, design, problem, tight};
+use crate::speed::{Speed, settling};
 
 const STEPS: usize = 20;
 
@@ -73,5 +75,14 @@ pub fn run(sides: &[usize]) {
             "{side:4} {copy:10.1} {forward:8.0} {tangent:8.0} {adjoint:8.0} {:29.2} s {sweeps:7}",
             start.elapsed().as_secs_f64()
         );
+    }
+    println!("side  the tank's settling sphere, ns per cell-step  submissions per step");
+    for &side in sides {
+        match settling(bench.context().device, side, Advection::Flux, false) {
+            Speed { submissions: 0.0, .. } => println!("{side:4} too large for one binding"),
+            Speed { nanoseconds, submissions, .. } => {
+                println!("{side:4} {nanoseconds:45.2} {submissions:21.1}")
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! cargo bench --bench solver -- kernels NX NY NZ            CPU steps, in MLUPS
 //! cargo bench --bench solver -- march CHI.npy REYNOLDS SPEED    steps of a plain march to 1e-9
-//! cargo bench --bench solver -- gpu [SIDE ...]              the GPU: checks, bandwidth, steps, gradients
+//! cargo bench --bench solver -- gpu [SIDE ...]              the GPU: checks, bandwidth, steps, gradients, the tank
 //! ```
 
 // The suites' helpers serve here too, though not all of them.
@@ -11,12 +11,18 @@
 
 #[path = "../../tests/duct/cadjoint.rs"]
 mod cadjoint;
+#[path = "../../tests/tank/water/cases.rs"]
+mod cases;
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod cpu;
 mod gpu;
+#[path = "../../tests/tank/water/rig.rs"]
+mod rig;
 #[path = "../../tests/duct/shapes.rs"]
 mod shapes;
+#[path = "../tank/speed.rs"]
+mod speed;
 
 use std::time::Instant;
 

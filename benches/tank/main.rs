@@ -14,7 +14,7 @@ mod cases;
 mod rig;
 mod speed;
 
-use cases::order;
+use cases::{Towing, order};
 use plenum::geometry::Point;
 use plenum::tank::water::{Advection, Surface};
 
@@ -54,7 +54,11 @@ fn percent(ratio: f64) -> String {
 fn converging(name: &str, sizes: [usize; 3], case: fn(usize) -> f64) {
     let ratios = sizes.map(case);
     let orders = [0, 1].map(|n| order(ratios[n] - 1.0, ratios[n + 1] - 1.0));
-    println!("{name} at {sizes:?} cells: {:?}, orders {orders:.2?}", ratios.map(percent));
+    let overall = (orders[0] + orders[1]) / 2.0;
+    println!(
+        "{name} at {sizes:?} cells: {:?}, orders {orders:.2?}, overall {overall:.2}",
+        ratios.map(percent)
+    );
 }
 
 fn buoyancy() {
@@ -91,14 +95,13 @@ fn cavity() {
 }
 
 fn moving() {
-    for (surface, cells) in
-        [(Surface::CutCell, 8), (Surface::CutCell, 16), (Surface::CutCell, 32), (Surface::Voxel, 16)]
-    {
-        let [(fixed, _), (towed, noise)] = [false, true]
-            .map(|towed| cases::mean_and_noise(&cases::towed_drag(cells, 40.0, 0.3, towed, surface)));
-        let (drag, noise) = (percent(towed / fixed), 100.0 * noise);
+    let smooth = [(8, 40.0), (16, 40.0), (32, 40.0), (16, 4000.0)]
+        .map(|(cells, reynolds)| (Surface::CutCell, cells, reynolds));
+    for (surface, cells, reynolds) in smooth.into_iter().chain([(Surface::Voxel, 16, 40.0)]) {
+        let Towing { drag, noise, wake } = cases::towing(cells, reynolds, surface);
+        let (drag, noise, wake) = (percent(drag), 100.0 * noise, percent(wake));
         println!(
-            "towed sphere, {surface:?}, {cells} cells: drag {drag} of a fixed one's {fixed:.4}, noise {noise:.2} %"
+            "towed, {surface:?}, {cells} cells, Re {reynolds}: drag {drag}, noise {noise:.2} %, wake {wake}"
         );
     }
 }

@@ -20,7 +20,7 @@ pub struct Speed {
 
 /// The settling sphere, at 60 steps a second on 64 cells and the same Courant number on any other grid.
 pub fn settling(device: &Device, cells: usize, advection: Advection, timed: bool) -> Speed {
-    let steps = 36 * cells / 64;
+    let steps = (36 * cells / 64).max(9);
     let (mut setup, bodies) = falling(cells, 1500.0, 0.1, 0.6 / steps as f64);
     (setup.options.advection, setup.options.timed) = (advection, timed);
     let mut rig = Rig::on(device, setup, bodies);

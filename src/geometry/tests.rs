@@ -272,3 +272,24 @@ fn averaging_onto_a_coarser_grid_keeps_the_volume() {
     let kept: f64 = fine.averaged(&part.fractions(&fine), &coarse).iter().sum();
     assert!((kept * 1.5f64.powi(3) - 27.0).abs() < 1e-10);
 }
+
+#[test]
+fn rounded_and_placed_shapes_fill_their_volumes_however_they_are_turned() {
+    use std::f64::consts::PI;
+    let (centre, axis) = (Point::new(0.02, -0.03, 0.01), Point::new(1.0, 2.0, -2.0));
+    let cuboid = Shape::cuboid(Point::new(-0.2, -0.1, 0.0), Point::new(0.2, 0.2, 0.25)).unwrap();
+    let grid = Grid { origin: Point::repeat(-0.5), cell_size: 0.0625, shape: [16; 3] };
+    for (shape, volume) in [
+        (Shape::capsule(centre, axis, 0.2, 0.1).unwrap(), PI * 0.04 * (0.2 + 0.8 / 3.0)),
+        (Shape::cone(centre, axis, 0.25, 0.2).unwrap(), PI * 0.0625 * 0.4 / 3.0),
+        (Shape::ellipsoid(centre, Point::new(0.4, 0.2, 0.1)).unwrap(), 4.0 / 3.0 * PI * 0.008),
+        (cuboid.placed(nalgebra::Isometry3::new(centre, axis / 4.0)), 0.03),
+    ] {
+        let turn = Turn::onto_y(0, -1.0);
+        assert!(
+            (shape.turned(turn).distance(turn.apply(axis / 9.0)) - shape.distance(axis / 9.0)).abs() < 1e-12
+        );
+        let filled = Body::Shape(shape.turned(turn)).fractions(&grid).iter().sum::<f64>() / 4096.0;
+        assert!((filled / volume - 1.0).abs() < 1e-3, "{shape:?}: {filled}");
+    }
+}

@@ -9,7 +9,7 @@
 use super::backtrace::{Correct, Paths, Trace, Trail};
 use super::extend::{Extend, Withdraw};
 use super::flux::Transport;
-use super::{Advection, Surface, Water, blew_up, lever};
+use super::{Advection, Side, Surface, Water, blew_up, lever};
 use crate::backend::portable::{Array, Cell, Combine, Kernel, Number};
 use crate::error::{Result, require};
 use crate::geometry::rounded;
@@ -88,6 +88,11 @@ impl Water {
             }
         }
         extensions.for_each(|(window, extension)| _ = machine.run(window, Withdraw { extension, guess }));
+        for (side, index) in [(0, window.low[component]), (1, window.high[component] - 1)] {
+            if sides.kinds[2 * component + side] == Side::Open {
+                machine.run(window.layer(component, index), Draw { guess, inward: [1.0, -1.0][side] });
+            }
+        }
         machine.fill_ghosts(guess, full);
     }
 }
@@ -114,5 +119,21 @@ impl Kernel for Wind {
         }
         cell.add(0, courant);
         cell.raise(courant);
+    }
+}
+
+/// Water that enters by an open side is drawn from rest, which costs it half its squared speed in pressure.
+/// Without that, it would bring in energy from nowhere.
+#[derive(Clone, Copy)]
+struct Draw {
+    guess: Array,
+    inward: f32,
+}
+
+impl Kernel for Draw {
+    #[inline(always)]
+    fn at<C: Cell>(&self, cell: &mut C) {
+        let guess = cell.get(self.guess);
+        cell.set(self.guess, guess / ((guess * cell.number(self.inward)).at_least(0.0) * 0.5 + 1.0));
     }
 }

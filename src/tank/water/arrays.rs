@@ -15,7 +15,7 @@ pub struct Faces {
     pub covered: Array,
     /// The share that fluid passes through: the rest, but none in a sealed side. It is also the face's mass.
     pub area: Array,
-    /// The nearest solid: 0 for the static one, and a body's index plus one.
+    /// The mark of the nearest solid.
     pub owner: Array,
     /// Bit `side` is set if viscosity joins the face to its neighbour there, and bit `CUT + side` if a thin
     /// plate parts them.
@@ -53,6 +53,8 @@ pub struct Arrays {
     pub increment: [Array; 3],
     /// The advected velocity plus that increment.
     pub guess: [Array; 3],
+    /// A pressure from which the pass is solved again.
+    pub estimate: Array,
     /// Each stage uses these as it likes.
     pub scratch: [Array; SCRATCH],
     pub multigrid: Multigrid,
@@ -67,7 +69,7 @@ impl Arrays {
         });
         let [now, other] =
             [(); 2].map(|()| State { velocity: plan.arrays(extent), pressure: plan.array(extent) });
-        let ([openings, region], increment, guess) =
+        let ([openings, region, estimate], increment, guess) =
             (plan.arrays(extent), plan.arrays(extent), plan.arrays(extent));
         let scratch @ [rhs, values, spare, ..]: [Array; SCRATCH] = plan.arrays(extent);
         let finest =
@@ -82,6 +84,7 @@ impl Arrays {
             other,
             increment,
             guess,
+            estimate,
             scratch,
             multigrid,
         }

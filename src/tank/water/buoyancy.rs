@@ -11,6 +11,7 @@ const SAMPLES: usize = 4;
 
 /// A body's volume, as lumps that tell how much of it is in the water.
 pub struct Displacement {
+    pub is_container: bool,
     /// Each with its volume, which is negative for the hollow of a container.
     lumps: Vec<(Point, f64)>,
     /// The size of a block, and the box around them all.
@@ -49,7 +50,7 @@ impl Displacement {
             }
             whole = (*volume, centroid * *volume);
         }
-        Self { lumps, block, bounds, whole }
+        Self { is_container, lumps, block, bounds, whole }
     }
 
     /// In SI units.

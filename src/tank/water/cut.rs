@@ -278,6 +278,8 @@ impl Kernel for Link {
             stiffness = stiffness + weight.only(is_joined);
         }
         let is_free = area.above(0.0) & own.above(0.0);
+        // A solid too small to reach a link still holds a face that it covers, or pressure alone would move it.
+        let friction = friction.max((one - area) * 4.0);
         let friction = C::N::select(is_free, friction, one.constant(LEAST_GAP.recip()).only(area.above(0.0)));
         let stiffness = friction + stiffness.only(is_free);
         cell.set(self.faces.links, links.only(is_free));

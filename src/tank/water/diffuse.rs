@@ -6,16 +6,12 @@
 //! impulse on the bodies = s nu (E^T u - G q)
 //! ```
 //!
-//! `C` is the friction of the links that end on a solid, and `E q` the solid's velocity where they end. `G` is
-//! such that the impulse comes from the velocity *relative* to the body. That is the whole stress at a wall
-//! without slip, so it includes the torque `-2 mu V omega` that the Laplacian's own flux would miss.
-
-use nalgebra::Matrix6;
+//! `C` is the friction of the links that end on a solid, and `E` and `G` are in `wall`.
 
 use super::arrays::Faces;
-use super::lever::{Lever, Twist, rounded, wrench};
+use super::lever::{rounded, wrench};
 use super::mobility::{Mobility, dot, plus};
-use super::solids::Placement;
+use super::wall::{Damping, Drag, Stir, Wall};
 use super::{Six, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Machine, Number, Tally};
 use crate::error::Result;
@@ -37,8 +33,13 @@ pub struct Diffused {
 
 impl Water {
     /// Sets the pass's velocity. `twists` are what the solids would have without friction.
-    pub(super) fn diffuse(&mut self, twists: &[Six], mobility: &Mobility) -> Result<Diffused> {
-        let (share, viscosity, pressure_share) = (self.share(), self.viscosity(), self.pressure_share());
+    pub(super) fn diffuse(
+        &mut self,
+        pressure: (f32, Array),
+        twists: &[Six],
+        mobility: &Mobility,
+    ) -> Result<Diffused> {
+        let (share, viscosity) = (self.share(), self.viscosity());
         let units = self.setup.units();
         let acceleration = self.setup.acceleration * (units.time / units.speed);
         let Self { machine, arrays, sides, solids, .. } = self;
@@ -56,7 +57,7 @@ impl Water {
                 part: parts[component],
                 guess: arrays.guess[component],
                 increment: arrays.increment[component],
-                pressure: (pressure_share, arrays.now.pressure),
+                pressure,
                 acceleration: acceleration[component] as f32,
                 viscosity: viscosity as f32,
             };
@@ -86,18 +87,11 @@ impl Water {
             }
         };
 
-        let moving = wetted.iter().filter(|wall| wall.placement.solid > 0);
-        let kernels = moving.flat_map(|&wall| [0, 1, 2].map(|component| Damping { wall, component }));
-        let tallies: Vec<_> =
-            kernels.map(|kernel| (kernel, machine.run(window(&kernel.wall), kernel))).collect();
+        let asked = Damping::ask(machine, &wetted, sides.reach);
         let first_drag = gather(machine, &mobile, arrays.guess)?;
-        let mut damping = vec![Matrix6::zeros(); twists.len()];
-        for (Damping { wall, component }, tally) in tallies {
-            let (sums, parts) = (machine.read(&tally)?.sums, Lever::<f64>::parts(component));
-            for n in 0..9 {
-                damping[wall.placement.solid][(parts[n / 3], parts[n % 3])] += sums[n] * share * viscosity;
-            }
-        }
+        let is_container = |solid: usize| self.displacements[solid - 1].is_container;
+        let damping = Damping::read(machine, asked, twists.len(), is_container)?;
+        let damping: Vec<_> = damping.into_iter().map(|matrix| matrix * (share * viscosity)).collect();
         let damped = mobility.damped(&damping);
         let less_damping = |drag: &[Six], twists: &[Six]| -> Vec<Six> {
             (0..twists.len()).map(|solid| drag[solid] - damping[solid] * twists[solid]).collect()
@@ -124,7 +118,9 @@ impl Water {
             spread(machine, &mobile, -viscosity, &given, parts.map(|part| part.product));
             Ok([weighted, energy - dot(&drag, &given) / share])
         })?;
-        super::require_converged(&outcome, "viscous", self.steps)?;
+        if !outcome.converged {
+            return Err(super::not_converged(&outcome, "viscous", self.steps));
+        }
 
         let velocity = arrays.other.velocity;
         (0..3).for_each(|component| machine.fill_ghosts(velocity[component], &sides.velocity[component]));
@@ -210,93 +206,6 @@ impl Kernel for Apply {
         cell.set(self.part.product, product);
         cell.add(0, rough * residual);
         cell.add(1, rough * product);
-    }
-}
-
-/// The links that end on one solid.
-#[derive(Clone, Copy)]
-struct Wall<'a> {
-    faces: [Faces; 3],
-    placement: &'a Placement,
-}
-
-impl Wall<'_> {
-    /// A face's row of `E`. A link of length `t` has the weight `1 / t` and lengthens the arm by `t`.
-    #[inline(always)]
-    fn lever<C: Cell>(&self, cell: &C, component: usize) -> Lever<C::N> {
-        let faces = &self.faces[component];
-        let (links, is_own) = (cell.get(faces.links), cell.get(faces.owner).is(self.placement.owner(cell)));
-        let mut lever = Lever::new(cell, self.placement, component, cell.get(faces.friction).only(is_own));
-        for (n, arm) in lever.arm.iter_mut().enumerate() {
-            let (side, one) = (2 * ((component + 1 + n) % 3), arm.constant(1.0).only(is_own));
-            *arm = *arm + one.only(links.bit(side)) - one.only(links.bit(side + 1));
-        }
-        lever
-    }
-}
-
-/// `E^T values`
-#[derive(Clone, Copy)]
-struct Drag<'a> {
-    wall: Wall<'a>,
-    values: [Array; 3],
-}
-
-impl Kernel for Drag<'_> {
-    const SUMS: usize = 6;
-    const COST: usize = 3;
-
-    #[inline(always)]
-    fn at<C: Cell>(&self, cell: &mut C) {
-        for component in 0..3 {
-            self.wall.lever(cell, component).push(cell, cell.get(self.values[component]));
-        }
-    }
-}
-
-/// `to += E twist`
-#[derive(Clone, Copy)]
-struct Stir<'a> {
-    wall: Wall<'a>,
-    twist: Twist,
-    to: [Array; 3],
-}
-
-impl Kernel for Stir<'_> {
-    const COST: usize = 3;
-
-    #[inline(always)]
-    fn at<C: Cell>(&self, cell: &mut C) {
-        for component in 0..3 {
-            let speed = self.wall.lever(cell, component).speed(cell, &self.twist);
-            cell.set(self.to[component], cell.get(self.to[component]) + speed);
-        }
-    }
-}
-
-/// One component's part of `G`: each row of `E` times the row for the centre of its face, made symmetric so that
-/// the force on the body is exactly the opposite of that on the fluid.
-#[derive(Clone, Copy)]
-struct Damping<'a> {
-    wall: Wall<'a>,
-    component: usize,
-}
-
-impl Kernel for Damping<'_> {
-    const SUMS: usize = 9;
-    const COST: usize = 2;
-
-    #[inline(always)]
-    fn at<C: Cell>(&self, cell: &mut C) {
-        let wall = self.wall.lever(cell, self.component).row();
-        let face = Lever::new(cell, self.wall.placement, self.component, cell.zero() + 1.0).row();
-        for n in 0..9 {
-            let (i, j) = (n / 3, n % 3);
-            cell.add(
-                n,
-                if i == 0 || j == 0 { wall[i + j] } else { (wall[i] * face[j] + wall[j] * face[i]) * 0.5 },
-            );
-        }
     }
 }
 

@@ -2,9 +2,9 @@
 //! cells that the next step uncovers, and the books are drawn up.
 
 use super::arrays::Faces;
-use super::diffuse::Diffused;
+use super::hull::Pressure;
 use super::lever::{Lever, Twist, rounded};
-use super::project::{Pressure, Projected};
+use super::pass::Round;
 use super::solids::Placement;
 use super::{Six, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Number, Totals, Window};
@@ -15,6 +15,9 @@ use crate::geometry::Point;
 /// a cell beyond. Any less, and it is only touching.
 const LEAST_CROSSING: f64 = 0.5;
 const GRAZING: f64 = 0.25;
+
+/// The open area below which a face is a sliver.
+const SLIVER: f64 = 0.25;
 
 /// The stages of a pass, in the order of [`Diagnostics::seconds`].
 pub const STAGES: [&str; 5] = ["advect", "rasterise", "diffuse", "project", "gather"];
@@ -57,20 +60,11 @@ pub struct Diagnostics {
 }
 
 impl Water {
-    /// `pressed` is the impulse of the last step's pressure on each solid. The boundary impulses that this
-    /// returns are those of the pass's own forces, without their history.
-    pub(super) fn finish(
-        &mut self,
-        twists: &[Six],
-        pressed: &[Six],
-        diffused: &Diffused,
-        projected: &Projected,
-    ) -> Result<Diagnostics> {
+    /// The boundary impulses that this returns are those of the pass's own forces, without their history.
+    pub(super) fn finish(&mut self, round: &Round) -> Result<Diagnostics> {
+        let Round { estimate, pressed, diffused, projected, twists } = round;
         let (share, units, count) = (self.share(), self.setup.units(), twists.len());
-        let (impulse, old) = (
-            self.arrays.pressure_part().solution,
-            (self.pressure_share() * share as f32, self.arrays.now.pressure),
-        );
+        let (impulse, old) = (self.arrays.pressure_part().solution, (estimate.0 * share as f32, estimate.1));
         let on_solids = self.press(Pressure::Array(1.0, impulse), |_| true);
         let Self { machine, arrays, sides, solids, .. } = self;
         let (faces, openings, state) = (arrays.faces, arrays.openings, arrays.other);
@@ -91,13 +85,13 @@ impl Water {
             };
             machine.run(sides.faces[component], kernel)
         });
-        let mut slips = Vec::new();
+        let (mut slips, most_slip) = (Vec::new(), (1.0 + self.courant.unwrap_or(0.0)) as f32);
         machine.fill_ghosts(state.pressure, &sides.wrapped);
         machine.fill_ghosts(openings, &sides.wrapped);
         for (body, placement) in solids.bodies() {
             for (component, faces) in faces.into_iter().enumerate() {
                 let (twist, velocity) = (rounded(twists[body + 1]), state.velocity[component]);
-                let kernel = Follow { component, faces, placement, twist, velocity };
+                let kernel = Follow { component, faces, placement, twist, velocity, most_slip };
                 slips.push(machine.run(placement.window.overlap(sides.faces[component]), kernel));
             }
             machine.run(placement.window.overlap(arrays.cells), Seep { openings, pressure: state.pressure });
@@ -140,8 +134,6 @@ impl Water {
             divergence_before: size(machine.read(&projected.divergence)?),
             divergence_after: size(after),
             pressure_residual: projected.outcome.residual,
-            pressure_iterations: projected.outcome.iterations,
-            viscous_iterations: diffused.iterations,
             mean_slip: slip.sums[0] / slip.sums[1].max(1.0) * units.speed,
             largest_slip: slip.peak * units.speed,
             pressure_impulse: pressure * units.momentum,
@@ -217,6 +209,9 @@ struct Follow<'a> {
     placement: &'a Placement,
     twist: Twist,
     velocity: Array,
+    /// On a sliver. Water squeezed out of a crack may be far faster there, but it is next to no water, and
+    /// advection would treat it as a whole cell's worth.
+    most_slip: f32,
 }
 
 impl Kernel for Follow<'_> {
@@ -228,7 +223,10 @@ impl Kernel for Follow<'_> {
         let body = Lever::new(cell, self.placement, self.component, one).speed(cell, &self.twist);
         let is_own = cell.get(self.faces.owner).is(self.placement.owner(cell));
         let is_next = is_own & cell.get(self.faces.friction).above(0.0);
-        cell.set(self.velocity, C::N::select(is_own & !cell.get(self.faces.area).above(0.0), body, fluid));
+        let (area, most) = (cell.get(self.faces.area), cell.number(self.most_slip));
+        let held = fluid.min(body + most).max(body - most);
+        let followed = C::N::select(area.above(0.0), held, body);
+        cell.set(self.velocity, C::N::select(is_own & area.below(SLIVER), followed, fluid));
         cell.add(0, (fluid - body).abs().only(is_next));
         cell.add(1, one.only(is_next));
         cell.raise((fluid - body).abs().only(is_next));

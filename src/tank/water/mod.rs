@@ -13,19 +13,20 @@ mod extend;
 mod fields;
 mod finish;
 mod flux;
+mod hull;
 mod lever;
 mod mobility;
+mod pass;
 mod project;
 mod regions;
 mod setup;
 mod sides;
 mod solids;
+mod wall;
 
 pub use fields::{FLUID, Fields, STATIC};
 pub use finish::{Diagnostics, STAGES, Size};
 pub use setup::{Advection, Hull, Options, Setup, Side, Six, Surface};
-
-use std::time::Instant;
 
 use nalgebra::{DMatrix, Isometry3};
 
@@ -36,8 +37,6 @@ use crate::geometry::{Point, rounded};
 use crate::numerics::conjugate::Outcome;
 use arrays::Arrays;
 use buoyancy::Displacement;
-use mobility::{Mobility, plus};
-use project::Pressure;
 use regions::Region;
 use sides::Sides;
 use solids::Solids;
@@ -156,8 +155,11 @@ impl Water {
         let passed = rayon::scope(|_| self.stages(motions, response));
         if passed.is_err() {
             // A later pass must not meet what this one left.
-            let spoiled =
-                [self.arrays.scratch.as_slice(), &self.arrays.other.velocity, &[self.arrays.other.pressure]];
+            let spoiled = [
+                self.arrays.scratch.as_slice(),
+                &self.arrays.other.velocity,
+                &[self.arrays.other.pressure, self.arrays.estimate],
+            ];
             let spoiled = &spoiled[..if self.courant.is_some() { 3 } else { 1 }].concat();
             self.machine.fill(self.arrays.cells.extent.with_ghosts(), spoiled, 0.0);
             self.solids.forget();
@@ -189,86 +191,6 @@ impl Water {
         if numbers.into_iter().all(|number| number.is_finite()) { Ok(()) } else { Err(blew_up(self.steps)) }
     }
 
-    fn stages(&mut self, motions: &[Motion], response: Option<Response>) -> Result<Pass> {
-        let (units, share, count) = (self.setup.units(), self.share(), motions.len() + 1);
-        let mut laps = vec![Instant::now()];
-        let courant = self.courant.map_or_else(|| self.advect(), Ok)?;
-        self.courant = Some(courant);
-        self.lap(&mut laps)?;
-
-        let changed = self.rasterise(motions.iter().map(|motion| motion.pose));
-        let pressed = self
-            .press(Pressure::Array(self.pressure_share() * share as f32, self.arrays.now.pressure), |_| true);
-        self.find_regions(&changed)?;
-        let (wetted, pressed) =
-            (pressed.wetted(&mut self.machine, count)?, pressed.read(&mut self.machine, count)?);
-        self.lap(&mut laps)?;
-
-        // The impulses that are known before either solve: BDF2's history, and buoyancy by the trapezoidal rule.
-        // Neither follows a body out of the water.
-        let per_solid = |given: &mut dyn Iterator<Item = Six>, unit: Six| -> Vec<Six> {
-            [Six::zeros()].into_iter().chain(given.map(|six| six.component_div(&unit))).collect()
-        };
-        let (twist_unit, wrench_unit) = (units.twist(), units.impulse() / units.time);
-        let lift = |(body, motion): (&Displacement, &Motion)| body.wrench(&self.setup, &motion.pose);
-        let buoyancy = per_solid(&mut self.displacements.iter().zip(motions).map(lift), wrench_unit);
-        let (mut history, mut lift) = (vec![Six::zeros(); count], vec![Six::zeros(); count]);
-        for solid in 1..count {
-            if wetted[solid] {
-                history[solid] = self.last.impulses[solid] * (1.0 - share);
-            }
-            if buoyancy[solid] != Six::zeros() {
-                lift[solid] =
-                    (buoyancy[solid] + self.last.buoyancy.get(solid).unwrap_or(&buoyancy[solid])) / 2.0;
-            }
-        }
-        let mut impulses = plus(&history, 1.0, &pressed);
-        let mut twists = per_solid(&mut motions.iter().map(|motion| motion.twist), twist_unit);
-        let mobility =
-            response.map_or_else(Mobility::default, |response| Mobility::new(response.mobility, units));
-        if let Some(response) = response {
-            let assumed = per_solid(&mut response.assumed.iter().copied(), wrench_unit);
-            twists = plus(&twists, 1.0, &mobility.times(&plus(&plus(&impulses, 1.0, &lift), -1.0, &assumed)));
-        }
-
-        let diffused = self.diffuse(&twists, &mobility)?;
-        twists = plus(&twists, 1.0, &mobility.times(&diffused.impulses));
-        self.lap(&mut laps)?;
-        let projected = self.project(&twists, &mobility, diffused.remainder, diffused.size)?;
-        twists = plus(&twists, 1.0, &mobility.times(&projected.impulses));
-        impulses = plus(&plus(&impulses, 1.0, &diffused.impulses), 1.0, &projected.impulses);
-        self.lap(&mut laps)?;
-
-        let mut diagnostics = self.finish(&twists, &pressed, &diffused, &projected)?;
-        self.lap(&mut laps)?;
-        if !(diagnostics.kinetic_energy + mobility::dot(&impulses, &impulses)).is_finite() {
-            return Err(blew_up(self.steps));
-        }
-        diagnostics.pressure_impulse += self.last.on_fluid[0] * (1.0 - share);
-        diagnostics.viscous_impulse += self.last.on_fluid[1] * (1.0 - share);
-        diagnostics.courant = courant;
-        let is_flux = self.setup.options.advection == Advection::Flux;
-        diagnostics.advection_substeps = if is_flux { flux::Transport::substeps(courant) } else { 1 };
-        let seconds = |stage: usize| (laps[stage + 1] - laps[stage]).as_secs_f64();
-        diagnostics.seconds = self.setup.options.timed.then(|| std::array::from_fn(seconds));
-
-        let in_si =
-            |sixes: &[Six], unit: Six| sixes[1..].iter().map(|six| six.component_mul(&unit)).collect();
-        let (wrenches, solved) =
-            (in_si(&plus(&impulses, 1.0, &lift), wrench_unit), in_si(&twists, twist_unit));
-        let on_fluid = [diagnostics.pressure_impulse, diagnostics.viscous_impulse];
-        self.pending = Some(Record { twists, impulses, buoyancy, on_fluid });
-        Ok(Pass { wrenches, twists: solved, diagnostics })
-    }
-
-    fn lap(&mut self, laps: &mut Vec<Instant>) -> Result<()> {
-        if self.setup.options.timed {
-            self.machine.download(&[])?;
-            laps.push(Instant::now());
-        }
-        Ok(())
-    }
-
     /// The first step may be an impulsive start, which says nothing of the next. So two steps of Euler's
     /// method come before BDF2, and the first one's pressure is not kept.
     fn has_history(&self) -> bool {
@@ -278,11 +200,6 @@ impl Water {
     /// The share of a step's impulse that the forces at its end give. The rest is the last step's impulse.
     fn share(&self) -> f64 {
         if self.has_history() { 2.0 / 3.0 } else { 1.0 }
-    }
-
-    /// The share of the last pressure that this step starts from.
-    fn pressure_share(&self) -> f32 {
-        f32::from(self.has_history())
     }
 
     /// `nu dt / dx^2`
@@ -303,16 +220,15 @@ fn blew_up(step: u64) -> Error {
     Error::refused("blew_up", "time_step", message)
 }
 
-fn require_converged(outcome: &Outcome, solve: &str, step: u64) -> Result<()> {
+fn not_converged(outcome: &Outcome, solve: &str, step: u64) -> Error {
     if !outcome.residual.is_finite() {
-        return Err(blew_up(step));
+        return blew_up(step);
     }
-    require(outcome.converged, "not_converged", "time_step", || {
-        format!(
-            "at step {step} the {solve} solve still had {} of its residual after {} iterations; shorten the time \
-             step, and see that no body is driven against water that cannot escape",
-            rounded(outcome.residual),
-            outcome.iterations
-        )
-    })
+    let message = format!(
+        "at step {step} the {solve} solve still had {} of its residual after {} iterations; shorten the time step, \
+         and see that no body is driven against water that cannot escape",
+        rounded(outcome.residual),
+        outcome.iterations
+    );
+    Error::refused("not_converged", "time_step", message)
 }

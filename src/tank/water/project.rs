@@ -1,20 +1,18 @@
 //! The pressure stage, with the bodies inside it.
 //!
-//! `B` maps twists to the volume that leaves each cell through the covered parts of its faces, and its transpose
-//! maps pressure to wrenches. With `K` the mobility and `P` taking the mean out of each sealed region, the
-//! impulse of pressure `x` solves
+//! With `B` as in `hull`, `K` the mobility and `P` taking the mean out of each sealed region, the impulse of
+//! pressure `x` solves
 //!
 //! ```text
 //! (-div a grad + P B K B^T P) x = -P (div a u + B q)
 //! ```
 
-use super::arrays::Faces;
-use super::lever::{Lever, Twist, rounded, wrench};
+use super::diffuse::Diffused;
+use super::hull::{Pressed, Pressure};
 use super::mobility::{Mobility, dot};
 use super::regions::{Region, Shift, Sum};
-use super::solids::Placement;
 use super::{Six, Water};
-use crate::backend::portable::{Array, Cell, Combine, Kernel, Machine, Number, Tally};
+use crate::backend::portable::{Array, Cell, Combine, Kernel, Number, Tally};
 use crate::error::Result;
 use crate::numerics::conjugate::{self, Outcome, Part};
 use crate::numerics::multigrid::SevenPoint;
@@ -42,51 +40,7 @@ pub struct Projected {
     pub outcome: Outcome,
 }
 
-/// The wrenches of a pressure, on their way from the device.
-pub struct Pressed(Vec<(usize, Tally)>);
-
-impl Pressed {
-    pub fn read(&self, machine: &mut Machine, solids: usize) -> Result<Vec<Six>> {
-        let mut wrenches = vec![Six::zeros(); solids];
-        for (solid, tally) in &self.0 {
-            wrenches[*solid] += wrench(machine.read(tally)?);
-        }
-        Ok(wrenches)
-    }
-
-    /// Whether each solid meets the water.
-    pub fn wetted(&self, machine: &mut Machine, solids: usize) -> Result<Vec<bool>> {
-        let mut wetted = vec![false; solids];
-        for (solid, tally) in &self.0 {
-            wetted[*solid] |= machine.read(tally)?.peak > 0.0;
-        }
-        Ok(wetted)
-    }
-}
-
 impl Water {
-    /// `B^T pressure`, for the solids that are `wanted`.
-    pub(super) fn press(&mut self, pressure: Pressure, wanted: impl Fn(usize) -> bool) -> Pressed {
-        let Self { machine, arrays, solids, .. } = self;
-        let within = if let Pressure::Unit(region) = pressure { region.window } else { arrays.cells };
-        let press = |placement: &Placement| {
-            let hull = Hull { faces: arrays.faces, openings: arrays.openings, placement };
-            (placement.solid, machine.run(placement.window.overlap(within), Press { hull, pressure }))
-        };
-        Pressed(solids.placements.iter().filter(|placement| wanted(placement.solid)).map(press).collect())
-    }
-
-    /// `to += factor B twists`
-    fn displace(&mut self, factor: f64, twists: &[Six], to: Array) {
-        let Self { machine, arrays, solids, .. } = self;
-        for placement in solids.placements.iter().filter(|placement| twists[placement.solid] != Six::zeros())
-        {
-            let hull = Hull { faces: arrays.faces, openings: arrays.openings, placement };
-            let twist = rounded(twists[placement.solid] * factor);
-            machine.run(placement.window.overlap(arrays.cells), Displace { hull, twist, to });
-        }
-    }
-
     /// Sets `to` to the volume that flows into each cell, and gathers its [`Norms`].
     pub(super) fn convergence(
         &mut self,
@@ -106,21 +60,20 @@ impl Water {
         self.machine.run(cells, Norms { values: to, openings })
     }
 
-    /// Solves for the impulse of pressure, and sets the pass's pressure. `uniform` is added to the velocity,
-    /// whose 2-norm is about `size`.
+    /// Solves for the impulse by which the pressure exceeds its estimate, and sets the pass's pressure.
     pub(super) fn project(
         &mut self,
+        estimate: (f32, Array),
         twists: &[Six],
         mobility: &Mobility,
-        uniform: [f32; 3],
-        size: f64,
+        diffused: &Diffused,
     ) -> Result<Projected> {
         let (part, count, pressure) = (self.arrays.pressure_part(), twists.len(), self.arrays.other.pressure);
-        let divergence = self.convergence(self.arrays.other.velocity, uniform, twists, part.residual);
+        let divergence =
+            self.convergence(self.arrays.other.velocity, diffused.remainder, twists, part.residual);
         let (chambers, mismatches) = self.make_compatible(part.residual, count)?;
         // The rotational form (Timmermans et al. 1996): without its viscous term the pressure would lag at walls.
-        let terms =
-            [(self.pressure_share(), self.arrays.now.pressure), (self.viscosity() as f32, part.residual)];
+        let terms = [estimate, (self.viscosity() as f32, part.residual)];
         self.machine.run(part.window, Combine { to: pressure, constant: 0.0, terms });
         self.machine.fill(part.window.grown(1), &[part.solution], 0.0);
         let zero = self.sides.zero_around(part.window);
@@ -131,7 +84,7 @@ impl Water {
             .filter(|chamber| chamber.pistons.iter().any(|area| area.amax() > LEAST_PISTON))
             .collect();
         let matrix = SevenPoint::symmetric(self.arrays.faces.map(|faces| faces.area));
-        let goal = self.setup.options.goal(size, MOST_ITERATIONS + 12 * count);
+        let goal = self.setup.options.goal(diffused.size, MOST_ITERATIONS + 12 * count);
         let outcome = conjugate::solve(self, &[part], goal, |water| {
             water.arrays.multigrid.cycle(&mut water.machine);
             let tally = water.machine.run(part.window, Apply { matrix, part });
@@ -147,7 +100,9 @@ impl Water {
             }
             Ok([weighted, energy + dot(&impulses, &given)])
         })?;
-        super::require_converged(&outcome, "pressure", self.steps)?;
+        if !outcome.converged {
+            return Err(super::not_converged(&outcome, "pressure", self.steps));
+        }
 
         self.machine.fill_ghosts(part.solution, &self.sides.wrapped);
         let terms = [(1.0, pressure), (self.share().recip() as f32, part.solution)];
@@ -203,77 +158,6 @@ impl Water {
     }
 }
 
-/// The faces that one solid covers.
-#[derive(Clone, Copy)]
-struct Hull<'a> {
-    faces: [Faces; 3],
-    openings: Array,
-    placement: &'a Placement,
-}
-
-impl Hull<'_> {
-    /// A cell's row of `B`, from its two faces across an axis.
-    #[inline(always)]
-    fn lever<C: Cell>(&self, cell: &C, axis: usize) -> Lever<C::N> {
-        let (Faces { covered, owner, .. }, own) = (self.faces[axis], self.placement.owner(cell));
-        let lower = cell.get(covered).only(cell.get(owner).is(own));
-        let upper = cell.get(covered.shifted(axis, 1)).only(cell.get(owner.shifted(axis, 1)).is(own));
-        Lever::new(cell, self.placement, axis, (upper - lower).only(cell.get(self.openings).above(0.0)))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Pressure {
-    /// A multiple of an array.
-    Array(f32, Array),
-    /// One throughout a region.
-    Unit(Region),
-}
-
-#[derive(Clone, Copy)]
-struct Press<'a> {
-    hull: Hull<'a>,
-    pressure: Pressure,
-}
-
-impl Kernel for Press<'_> {
-    const SUMS: usize = 6;
-    const COST: usize = 2;
-
-    #[inline(always)]
-    fn at<C: Cell>(&self, cell: &mut C) {
-        let pressure = match self.pressure {
-            Pressure::Array(factor, values) => cell.number(factor) * cell.get(values),
-            Pressure::Unit(region) => (cell.zero() + 1.0).only(region.holds(cell)),
-        };
-        for axis in 0..3 {
-            let lever = self.hull.lever(cell, axis);
-            lever.push(cell, pressure);
-            cell.raise(lever.weight.abs());
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Displace<'a> {
-    hull: Hull<'a>,
-    twist: Twist,
-    to: Array,
-}
-
-impl Kernel for Displace<'_> {
-    const COST: usize = 2;
-
-    #[inline(always)]
-    fn at<C: Cell>(&self, cell: &mut C) {
-        let mut volume = cell.get(self.to);
-        for axis in 0..3 {
-            volume = volume + self.hull.lever(cell, axis).speed(cell, &self.twist);
-        }
-        cell.set(self.to, volume);
-    }
-}
-
 /// `to = -div a (velocity + uniform)`
 #[derive(Clone, Copy)]
 struct Converge {
@@ -315,11 +199,11 @@ impl Kernel for Inflow {
     }
 }
 
-/// Sums the squares of an array and counts the wet cells. The peak is its largest size.
+/// Sums the squares of an array over the wet cells, and counts those. The peak is its largest size.
 #[derive(Clone, Copy)]
-struct Norms {
-    values: Array,
-    openings: Array,
+pub struct Norms {
+    pub values: Array,
+    pub openings: Array,
 }
 
 impl Kernel for Norms {
@@ -327,7 +211,7 @@ impl Kernel for Norms {
 
     #[inline(always)]
     fn at<C: Cell>(&self, cell: &mut C) {
-        let value = cell.get(self.values);
+        let value = cell.get(self.values).only(cell.get(self.openings).above(0.0));
         cell.add(0, value * value);
         cell.add(1, cell.get(self.openings).at_most(1.0));
         cell.raise(value.abs());

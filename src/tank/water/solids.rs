@@ -10,12 +10,16 @@ use crate::geometry::{Bounds, Grid, Point, Solid};
 
 /// In cells: open areas alone leak through a plate thinner than the diagonal of a cell.
 const LEAKY: f64 = 1.8;
+/// The most images of a solid along one axis, which a period of one cell takes.
+const IMAGES: usize = 9;
 
 /// A solid at its pose, or one of its images across periodic sides.
 #[derive(Debug, Clone)]
 pub struct Placement {
     /// 0 for the static solid, and a body's index plus one.
     pub solid: usize,
+    /// What the faces that it owns hold. It differs from image to image.
+    mark: f32,
     /// Holds every face and cell that it bears on.
     pub window: Window,
     /// Its origin, in cells from the grid's.
@@ -27,7 +31,7 @@ pub struct Placement {
 impl Placement {
     #[inline(always)]
     pub fn owner<C: Cell>(&self, cell: &C) -> C::N {
-        cell.number(self.solid as f32)
+        cell.number(self.mark)
     }
 
     /// From its origin to the lowest corner of a cell, which is exact however long the tank is.
@@ -128,14 +132,22 @@ impl Water {
         let (grid, near) = (self.setup.grid, self.arrays.cells.grown(1));
         let in_cells = |point: Point| (point - grid.origin) / grid.cell_size;
         let Bounds { min, max } = self.solids.solids[solid].0.bounds_at(pose);
-        let (min, max) = (in_cells(min).add_scalar(-1.0), in_cells(max).add_scalar(2.0));
-        // An image that overlapped the solid's own window would own its faces twice.
+        let (min, max) = (in_cells(min), in_cells(max));
+        // A solid much longer than the period is taken to run through it, and has no images.
         let shifts = [0, 1, 2].map(|axis| {
             let period = grid.shape[axis] as f64;
-            let wraps = self.sides.periodic[axis] && (0.0..period - 2.0).contains(&(max[axis] - min[axis]));
-            let first = -(min[axis] / period).floor() * period;
-            if wraps { vec![first - period, first, first + period] } else { vec![0.0] }
+            if !(self.sides.periodic[axis] && (0.0..1.5 * period).contains(&(max[axis] - min[axis]))) {
+                return vec![0.0];
+            }
+            let first = ((-3.0 - max[axis]) / period).ceil();
+            let shifts = (0..IMAGES).map(|n| (first + n as f64) * period);
+            shifts
+                .enumerate()
+                .take_while(|&(n, shift)| n == 0 || min[axis] + shift < period + 2.0)
+                .map(|image| image.1)
+                .collect()
         });
+        let (min, max) = (min.add_scalar(-1.0), max.add_scalar(2.0));
         let rotation = pose.rotation.to_rotation_matrix();
         let axes = [0, 1, 2].map(|axis| [0, 1, 2].map(|own| (rotation[(axis, own)] * grid.cell_size) as f32));
         let image = |choice: [usize; 3]| {
@@ -144,8 +156,10 @@ impl Water {
                 ((min + shift).map(|low| low.floor() as i32), (max + shift).map(|high| high.ceil() as i32));
             let window = near.overlap(Window { low: low.into(), high: high.into(), ..near });
             let is_near = (0..3).all(|axis| window.low[axis] < window.high[axis]);
+            let mark = choice.into_iter().fold(solid, |mark, choice| mark * IMAGES + choice) as f32;
             is_near.then(|| Placement {
                 solid,
+                mark,
                 window,
                 centre: in_cells(pose.translation.vector) + shift,
                 axes,
@@ -201,9 +215,7 @@ impl Water {
                     Combine { to: faces.area, constant: 1.0, terms: [(-1.0, covered)] },
                 );
             }
-            [covered, faces.area, faces.owner]
-                .into_iter()
-                .for_each(|array| machine.fill_ghosts(array, &sides.wrapped));
+            [covered, faces.area].into_iter().for_each(|array| machine.fill_ghosts(array, &sides.wrapped));
             let link = Link {
                 component,
                 faces,

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use nalgebra::DVector;
 use plenum::geometry::{Grid, Point, Shape};
 use plenum::tank::water::{Advection, Setup, Side, Surface};
 
@@ -183,45 +184,35 @@ pub fn settling_peak(per_diameter: usize, [_, density, viscosity, measured]: [f6
     peak
 }
 
-/// The drag at each step on a sphere that crosses a periodic box along a slant, as it moves through still water
-/// or, if not `towed`, as the water moves past it. Physics makes no difference between those.
-pub fn towed_drag(
-    per_diameter: usize,
-    reynolds: f64,
-    courant: f64,
-    towed: bool,
-    surface: Surface,
-) -> Vec<f64> {
-    let (cell_size, heading) = (1.0 / per_diameter as f64, Point::new(0.92, 0.3, 0.25).normalize());
-    let grid =
-        Grid { origin: Point::zeros(), cell_size, shape: [4, 3, 3].map(|length| length * per_diameter) };
-    let mut setup = Setup {
-        sides: [[Side::Periodic; 2]; 3],
-        ..Setup::new(grid, 1.0, 1.0 / reynolds, courant * cell_size)
-    };
-    setup.options.surface = surface;
-    let (own, stream) = if towed { (heading, Point::zeros()) } else { (Point::zeros(), -heading) };
-    let mut rig =
-        Rig::new(setup, vec![Body::ball(0.5, Point::new(2.51, 1.5, 1.48)).moving(own, Point::zeros())]);
-    rig.water.stir(|_| stream).unwrap();
-    (0..(2.0 * per_diameter as f64 / courant) as usize)
-        .map(|_| -rig.step().wrenches[0].xyz().dot(&heading))
-        .collect()
+/// A sphere towed along a slant through a periodic box, in its second diameter of travel.
+pub struct Towing {
+    /// Over the drag when the water moves and the sphere does not. Physics makes no difference between those.
+    pub drag: f64,
+    /// The RMS scatter of that ratio from step to step.
+    pub noise: f64,
+    /// The momentum that the water gains, over the impulse on the sphere.
+    pub wake: f64,
 }
 
-/// The mean of the later half of some forces, and their RMS scatter about a straight line, relative to it.
-pub fn mean_and_noise(forces: &[f64]) -> (f64, f64) {
-    let later = &forces[forces.len() / 2..];
-    let (count, middle) = (later.len() as f64, (later.len() - 1) as f64 / 2.0);
-    let points = || later.iter().enumerate().map(|(step, force)| (step as f64 - middle, force));
-    let mean = later.iter().sum::<f64>() / count;
-    let slope = points().map(|(time, force)| time * force).sum::<f64>()
-        / points().map(|(time, _)| time * time).sum::<f64>();
-    (
-        mean,
-        (points().map(|(time, force)| (force - mean - slope * time).powi(2)).sum::<f64>() / count).sqrt()
-            / mean,
-    )
+pub fn towing(per_diameter: usize, reynolds: f64, surface: Surface) -> Towing {
+    let (cell_size, heading) = (1.0 / per_diameter as f64, Point::new(0.92, 0.3, 0.25).normalize());
+    let (time_step, steps) = (0.3 * cell_size, 10 * per_diameter / 3);
+    let grid =
+        Grid { origin: Point::zeros(), cell_size, shape: [4, 3, 3].map(|length| length * per_diameter) };
+    let mut setup =
+        Setup { sides: [[Side::Periodic; 2]; 3], ..Setup::new(grid, 1.0, 1.0 / reynolds, time_step) };
+    setup.options.surface = surface;
+    let [(towed, gained), (fixed, _)] = [heading, Point::zeros()].map(|velocity| {
+        let ball = Body::ball(0.5, Point::new(2.51, 1.5, 1.48)).moving(velocity, Point::zeros());
+        let mut rig = Rig::new(setup.clone(), vec![ball]);
+        rig.water.stir(|_| velocity - heading).unwrap();
+        let before = rig.steps(steps).diagnostics.momentum;
+        let passes: Vec<_> = (0..steps).map(|_| rig.step()).collect();
+        let drags: Vec<_> = passes.iter().map(|pass| -pass.wrenches[0].xyz().dot(&heading)).collect();
+        (DVector::from_vec(drags), (passes[steps - 1].diagnostics.momentum - before).dot(&heading))
+    });
+    let ratios = towed.component_div(&fixed);
+    Towing { drag: ratios.mean(), noise: ratios.variance().sqrt(), wake: gained / (towed.sum() * time_step) }
 }
 
 /// A free sphere of this density and radius 0.12, released in a unit cube of water.

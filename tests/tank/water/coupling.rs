@@ -162,3 +162,14 @@ fn a_body_that_leaves_is_flagged_and_then_feels_nothing() {
         gone.wrenches[0] == Six::zeros() && gone.wrenches[1].x < 0.0 && gone.diagnostics.crossing.is_empty()
     );
 }
+
+#[test]
+fn creeping_flow_is_right_however_long_the_step() {
+    let [long, short] = [(1, 0.4), (40, 0.01)].map(|(steps, time_step)| {
+        let (setup, bodies) = falling(20, 3000.0, 10_000.0, time_step);
+        let mut rig = Rig::new(setup, bodies);
+        rig.steps(steps);
+        rig.bodies[0].velocity().z
+    });
+    assert_near(long, short, 0.03);
+}

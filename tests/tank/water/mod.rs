@@ -4,6 +4,7 @@ mod boundaries;
 mod cases;
 mod coupling;
 mod gpu;
+mod random;
 mod reference;
 mod rig;
 mod shapes;

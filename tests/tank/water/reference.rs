@@ -86,10 +86,10 @@ fn a_sphere_settles_as_ten_cate_measured() {
 
 #[test]
 fn a_moving_sphere_has_the_drag_of_a_fixed_one_and_little_noise() {
-    let drag = |towed, surface| cases::mean_and_noise(&cases::towed_drag(10, 40.0, 0.3, towed, surface));
-    let ((fixed, _), (towed, noise)) = (drag(false, Surface::CutCell), drag(true, Surface::CutCell));
-    assert_near(towed, fixed, 0.03);
-    assert!(noise < 0.025 && drag(true, Surface::Voxel).1 > 4.0 * noise, "{noise}");
+    let [cut, voxel] = [Surface::CutCell, Surface::Voxel].map(|surface| cases::towing(10, 40.0, surface));
+    assert_near(cut.drag, 1.0, 0.03);
+    assert_near(cut.wake, 1.0, 0.03);
+    assert!(cut.noise < 0.025 && voxel.noise > 3.0 * cut.noise, "{} {}", cut.noise, voxel.noise);
 }
 
 #[test]

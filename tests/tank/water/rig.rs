@@ -56,11 +56,16 @@ impl Body {
         self.motion.twist.xyz()
     }
 
+    /// The wrench that bears its weight. The first step is predicted under this, since a free fall might leave the tank.
+    fn support(&self, gravity: Point) -> Six {
+        Six::from_fn(|part, _| {
+            if part < 3 && self.freedom[part] > 0.0 { -gravity[part] / self.freedom[part] } else { 0.0 }
+        })
+    }
+
     fn advanced(&self, wrench: Six, gravity: Point, time: f64) -> Motion {
         let Motion { pose, twist } = self.motion;
-        let weight =
-            Six::from_fn(|part, _| if part < 3 && self.freedom[part] > 0.0 { gravity[part] } else { 0.0 });
-        let end = twist + (self.freedom.component_mul(&wrench) + weight) * time;
+        let end = twist + self.freedom.component_mul(&(wrench - self.support(gravity))) * time;
         let travel = (twist + end) * (time / 2.0);
         let rotation = UnitQuaternion::from_scaled_axis(travel.fixed_rows::<3>(3)) * pose.rotation;
         Motion { pose: Isometry3::from_parts((self.position() + travel.xyz()).into(), rotation), twist: end }
@@ -95,13 +100,14 @@ impl Rig {
 
     pub fn on(device: &Device, mut setup: Setup, bodies: Vec<Body>) -> Self {
         setup.hulls = bodies.iter().map(|body| body.hull.clone()).collect();
-        let wrenches = vec![Six::zeros(); bodies.len()];
+        let wrenches = bodies.iter().map(|body| body.support(setup.gravity)).collect();
         Self { water: Water::new(setup, device).unwrap(), bodies, wrenches, is_implicit: true }
     }
 
     pub fn restart(&mut self, bodies: Vec<Body>) {
         self.water.reset().unwrap();
-        (self.wrenches, self.bodies) = (vec![Six::zeros(); bodies.len()], bodies);
+        self.wrenches = bodies.iter().map(|body| body.support(self.water.setup().gravity)).collect();
+        self.bodies = bodies;
     }
 
     fn motions(&self) -> Vec<Motion> {
