@@ -36,8 +36,7 @@ pub struct Goal {
 pub struct Outcome {
     pub converged: bool,
     pub iterations: usize,
-    /// The norm of the first residual, and that of the last against it.
-    pub first: f64,
+    /// Against the first one.
     pub residual: f64,
     /// The plain sum of each part's residual.
     pub remainders: Vec<f64>,
@@ -71,7 +70,6 @@ pub fn solve<System: AsMut<Machine>>(
             return Ok(Outcome {
                 converged: norm <= target && norm.is_finite(),
                 iterations,
-                first,
                 residual,
                 remainders,
             });

@@ -3,6 +3,9 @@
 use super::arrays::CUT;
 use crate::backend::portable::{Array, Cell, Kernel, Number, trilinear};
 
+/// The Courant number up to which the damping grows. More would overshoot on a chequered field.
+const MOST_DAMPED: f64 = 0.25;
+
 /// The faces of one component, from which paths are followed.
 #[derive(Clone, Copy)]
 pub struct Paths {
@@ -117,6 +120,9 @@ impl Kernel for Trace {
 }
 
 /// Carries the traced velocity back again, and takes off half of what the round trip changed.
+///
+/// In slow flow that alone is central differencing, on which ripples of the grid's own size grow without bound.
+/// So it also damps fourth differences, as third-order upwinding does.
 #[derive(Clone, Copy)]
 pub struct Correct(pub Trace, pub Trail);
 
@@ -126,8 +132,21 @@ impl Kernel for Correct {
     #[inline(always)]
     fn at<C: Cell>(&self, cell: &mut C) {
         let Self(trace, Trail { value, range, ahead: [x, y, z] }) = *self;
-        let returned = trace.paths.sample(cell, value, [cell.get(x), cell.get(y), cell.get(z)]);
-        let corrected = cell.get(value) + (cell.get(trace.velocity) - returned) * 0.5;
+        let (ahead, own) = ([cell.get(x), cell.get(y), cell.get(z)], cell.get(value));
+        let mut corrected = own + (cell.get(trace.velocity) - trace.paths.sample(cell, value, ahead)) * 0.5;
+        for (axis, travel) in ahead.into_iter().enumerate() {
+            let near = cell.get(value.shifted(axis, -1)) + cell.get(value.shifted(axis, 1));
+            let far = cell.get(value.shifted(axis, -2)) + cell.get(value.shifted(axis, 2));
+            let mut damping = travel.abs().at_most(MOST_DAMPED) * (1.0 / 12.0);
+            // The face in an open side has only one ghost beyond it.
+            damping = damping.only(cell.index(axis).less(cell.number(value.extent.size[axis] as f32)));
+            if let Some(links) = trace.paths.links {
+                let (below, above) = (cell.get(links.shifted(axis, -1)), cell.get(links.shifted(axis, 1)));
+                let (down, up) = (CUT + 2 * axis, CUT + 2 * axis + 1);
+                damping = damping.only(!(below.bit(down) | below.bit(up) | above.bit(down) | above.bit(up)));
+            }
+            corrected = corrected - damping * (far - near * 4.0 + own * 6.0);
+        }
         let held = corrected.max(cell.get(range[0])).min(cell.get(range[1]));
         cell.set(trace.guess, held + cell.get(trace.increment));
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::arrays::{Arrays, State};
 use super::diffuse::Diffused;
 use super::flux::Transport;
 use super::hull::Pressure;
@@ -14,9 +15,9 @@ use crate::numerics::conjugate::Outcome;
 
 /// Where `nu dt / dx^2` is above this, viscosity and pressure are too entangled to be solved once each.
 const ENTANGLED: f64 = 2.0;
-/// They are then solved again from the new pressure, until its viscous correction is this share of it.
+/// They are then solved again from the new pressure, until that changes by less than this share.
 const SETTLED: f64 = 0.02;
-const MOST_ROUNDS: usize = 60;
+const MOST_ROUNDS: usize = 80;
 
 /// What viscosity and pressure made of one estimate of the pressure.
 pub struct Round {
@@ -63,7 +64,7 @@ impl Water {
         }
 
         let mut iterations = [0; 2];
-        let (mut rounds, mut first) = (1, None);
+        let mut rounds = 1;
         let round = loop {
             let impulses = pressed.read(&mut self.machine, count)?;
             let round = self.round(estimate, impulses, &twists, &mobility, &mut clock)?;
@@ -71,13 +72,13 @@ impl Water {
                 iterations[0] + round.diffused.iterations,
                 iterations[1] + round.projected.outcome.iterations,
             ];
-            let first = *first.get_or_insert(round.projected.outcome.first);
-            if self.is_settled(&round)? {
-                break round;
-            } else if rounds == MOST_ROUNDS {
-                let left = round.projected.outcome.first / first;
-                let outcome = Outcome { iterations: rounds, residual: left, ..Outcome::default() };
-                return Err(not_converged(&outcome, "coupled viscous and pressure", self.steps));
+            match self.unsettled(&round)? {
+                ..=SETTLED => break round,
+                left if rounds == MOST_ROUNDS || !left.is_finite() => {
+                    let outcome = Outcome { iterations: rounds, residual: left, ..Outcome::default() };
+                    return Err(not_converged(&outcome, "joint viscous and pressure", self.steps));
+                }
+                _ => (),
             }
             (estimate, rounds) = ((1.0, self.arrays.estimate), rounds + 1);
             let terms = [(1.0, self.arrays.other.pressure)];
@@ -137,17 +138,24 @@ impl Water {
         Ok(Round { estimate, pressed, diffused, projected, twists })
     }
 
-    fn is_settled(&mut self, round: &Round) -> Result<bool> {
+    /// By how much of itself a round changed the pressure, where that matters.
+    fn unsettled(&mut self, Round { estimate, diffused, .. }: &Round) -> Result<f64> {
         if self.viscosity() <= ENTANGLED {
-            return Ok(true);
+            return Ok(0.0);
         }
-        let norms = Norms { values: self.arrays.other.pressure, openings: self.arrays.openings };
-        let tally = self.machine.run(self.arrays.cells, norms);
-        let pressure = self.machine.read(&tally)?.sums[0].sqrt();
-        // The shear stands in for the pressure in a flow that has next to none.
-        let shear = round.diffused.size / (self.setup.grid.cells() as f64).cbrt();
-        let stress = pressure / self.viscosity() + shear;
-        Ok(round.projected.outcome.first <= SETTLED * stress)
+        let Arrays { cells, openings, other: State { pressure, .. }, scratch: [change, ..], .. } =
+            self.arrays;
+        self.machine.run(
+            cells,
+            Combine { to: change, constant: 0.0, terms: [(1.0, pressure), (-estimate.0, estimate.1)] },
+        );
+        let [change, pressure] =
+            [change, pressure].map(|values| self.machine.run(cells, Norms { values, openings }));
+        let (change, pressure) =
+            (self.machine.read(&change)?.sums[0].sqrt(), self.machine.read(&pressure)?.sums[0].sqrt());
+        // The viscous stress stands in for the pressure in a flow that has next to none.
+        let stress = pressure + self.viscosity() * diffused.size / (cells.count() as f64).cbrt();
+        Ok(if stress.is_finite() { change / stress.max(1e-30) } else { f64::INFINITY })
     }
 
     fn lap(&mut self, Clock(clock): &mut Clock, stage: &str) -> Result<()> {

@@ -75,6 +75,7 @@ impl Water {
         // The rotational form (Timmermans et al. 1996): without its viscous term the pressure would lag at walls.
         let terms = [estimate, (self.viscosity() as f32, part.residual)];
         self.machine.run(part.window, Combine { to: pressure, constant: 0.0, terms });
+        self.spare_crossings(estimate, mobility);
         self.machine.fill(part.window.grown(1), &[part.solution], 0.0);
         let zero = self.sides.zero_around(part.window);
         [part.rough, part.product].into_iter().for_each(|array| self.machine.fill_ghosts(array, &zero));
@@ -118,6 +119,19 @@ impl Water {
             pushed.iter().map(|chamber| chamber.pistons[solid].fixed_rows::<3>(0).amax()).fold(0.0, f64::max)
         };
         Ok(Projected { impulses, divergence, mismatches, pistons: (0..count).map(piston).collect(), outcome })
+    }
+
+    /// Takes the viscous term back out of the pressure where a free body covers a sealed side. No friction holds
+    /// the body there, so that term would throw it back and forth.
+    fn spare_crossings(&mut self, estimate: (f32, Array), mobility: &Mobility) {
+        let Self { machine, arrays, sides, solids, .. } = self;
+        for placement in solids.placements.iter().filter(|placement| mobility.moves(placement.solid)) {
+            for (side, layer) in sides.sealed() {
+                let covered = arrays.faces[side / 2].covered.shifted(side / 2, side as i32 % 2);
+                let window = layer.overlap(placement.window).overlap(arrays.cells);
+                machine.run(window, Spare { covered, estimate, pressure: arrays.other.pressure });
+            }
+        }
     }
 
     /// Takes each sealed region's mean out of `inflow`, and returns those regions with the sums taken out.
@@ -196,6 +210,24 @@ impl Kernel for Inflow {
     fn at<C: Cell>(&self, cell: &mut C) {
         let volume = (-cell.get(self.covered) + 1.0) * cell.number(self.speed);
         cell.set(self.to, cell.get(self.to) + volume.only(cell.get(self.openings).above(0.0)));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Spare {
+    covered: Array,
+    estimate: (f32, Array),
+    pressure: Array,
+}
+
+impl Kernel for Spare {
+    #[inline(always)]
+    fn at<C: Cell>(&self, cell: &mut C) {
+        let estimate = cell.number(self.estimate.0) * cell.get(self.estimate.1);
+        cell.set(
+            self.pressure,
+            C::N::select(cell.get(self.covered).above(0.0), estimate, cell.get(self.pressure)),
+        );
     }
 }
 

@@ -95,3 +95,17 @@ fn any_tank_stays_calm_and_keeps_its_books() {
         }
     }
 }
+
+#[test]
+fn no_scheme_feeds_a_slow_and_ragged_flow() {
+    for advection in [Advection::Flux, Advection::MacCormack, Advection::SemiLagrangian] {
+        let mut setup = Setup::new(cube(16), 1000.0, 0.0, 0.02);
+        setup.options.advection = advection;
+        let (mut rig, random) = (Rig::new(setup, Vec::new()), std::cell::RefCell::new(Rng::with_seed(1)));
+        let swirl = |at: Point| Point::new((9.0 * at.y).sin(), (7.0 * at.z).cos(), (8.0 * at.x).sin()) * 0.2;
+        rig.water.stir(|at| swirl(at) + point(&mut random.borrow_mut(), 0.1)).unwrap();
+        let energies: Vec<_> = (0..12).map(|_| rig.steps(50).diagnostics.kinetic_energy).collect();
+        println!("{energies:.3?}");
+        assert!(energies.is_sorted_by(|before, after| after < before), "{advection:?}: {energies:?}");
+    }
+}
