@@ -40,10 +40,11 @@ pub fn settling(device: &Device, cells: usize, advection: Advection, timed: bool
 }
 
 pub fn run() {
-    println!("cells, scheme: ns per cell-step, best of three, and in {STAGES:?}; pressure iterations");
+    println!("cells, scheme: ns per cell-step at best, and in {STAGES:?}; pressure iterations");
     let others = [(64, Advection::MacCormack), (64, Advection::SemiLagrangian)];
     for (cells, advection) in [32, 64, 128].map(|cells| (cells, Advection::Flux)).into_iter().chain(others) {
-        let runs = (0..3).map(|_| settling(&Device::cpu(0), cells, advection, true));
+        let runs =
+            (0..if cells > 64 { 1 } else { 5 }).map(|_| settling(&Device::cpu(0), cells, advection, true));
         let Speed { nanoseconds, stages, pressure_iterations, .. } =
             runs.min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds)).unwrap();
         println!("{cells}, {advection:?}: {nanoseconds:.1} {stages:.1?}; {pressure_iterations:.1}");

@@ -55,43 +55,17 @@ fn tank(random: &mut Rng) -> Setup {
 
 #[test]
 fn any_tank_stays_calm_and_keeps_its_books() {
-    for seed in 0..std::env::var("SEEDS").map_or(100, |s| s.parse().unwrap()) {
+    // In seeds 103 and 297 a light body grazes a side in creeping flow.
+    for seed in (0..60).chain([103, 297]) {
         let random = &mut Rng::with_seed(seed);
         let (setup, count) = (tank(random), random.usize(1..4));
-        let d = format!(
-            "{:?} nu {:.1e} {:?} {:?}",
-            setup.options,
-            setup.viscosity,
-            setup.sides.map(|s| format!("{:?}", s[0])[..4].to_owned()),
-            count
-        );
         let mut rig = Rig::new(setup, (0..count).map(|_| body(random)).collect());
-        for step in 0..25 {
-            let found = match rig.try_step() {
-                Ok(p) => p.diagnostics,
-                Err(e) => {
-                    println!("{seed} {step} {e} {d}");
-                    break;
-                }
-            };
-            let scale = found.pressure_impulse.norm()
-                + found.viscous_impulse.norm()
-                + (2000.0 * found.kinetic_energy).sqrt();
-            let fast = rig.bodies.iter().map(|b| b.velocity().norm()).fold(0.0, f64::max);
-            if found.momentum_error > 1e-5 * scale
-                || found.courant > 12.0
-                || fast > 12.0
-                || found.pressure_iterations > 100
-            {
-                println!(
-                    "{seed} {step} err {:.1e} cfl {:.1} v {fast:.1} it {} regions {} {d}",
-                    found.momentum_error / scale,
-                    found.courant,
-                    found.pressure_iterations,
-                    found.volume_mismatch.len()
-                );
-                break;
-            }
+        for _ in 0..25 {
+            let found = rig.try_step().unwrap_or_else(|error| panic!("seed {seed}: {error}")).diagnostics;
+            let exchanged = found.pressure_impulse.norm() + found.viscous_impulse.norm();
+            let held = (2000.0 * found.kinetic_energy).sqrt();
+            assert!(found.momentum_error <= 1e-5 * (exchanged + held), "seed {seed}: {found:?}");
+            assert!(rig.bodies.iter().all(|body| body.velocity().norm() < 12.0), "seed {seed}");
         }
     }
 }
@@ -105,7 +79,6 @@ fn no_scheme_feeds_a_slow_and_ragged_flow() {
         let swirl = |at: Point| Point::new((9.0 * at.y).sin(), (7.0 * at.z).cos(), (8.0 * at.x).sin()) * 0.2;
         rig.water.stir(|at| swirl(at) + point(&mut random.borrow_mut(), 0.1)).unwrap();
         let energies: Vec<_> = (0..12).map(|_| rig.steps(50).diagnostics.kinetic_energy).collect();
-        println!("{energies:.3?}");
         assert!(energies.is_sorted_by(|before, after| after < before), "{advection:?}: {energies:?}");
     }
 }
