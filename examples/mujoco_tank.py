@@ -14,6 +14,7 @@ import json
 import os
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -75,6 +76,8 @@ class Tank:
     """
 
     def __init__(self, url: str, model: mujoco.MjModel, inputs: Json, iterate: bool = False) -> None:
+        if model.opt.density or model.opt.viscosity:
+            raise ValueError("the model has a fluid of its own; set its density and viscosity to zero")
         address = urlsplit(url)
         connect = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
         self.connection, self.path = connect(address.netloc), address.path.rstrip("/") + "/tank/simulations"
@@ -120,6 +123,8 @@ class Tank:
         text = reply.read()
         if reply.status >= 400:
             raise RuntimeError(f"{reply.status}: {text.decode()}")
+        if warning := reply.getheader("Plenum-Warning"):
+            warnings.warn(warning, stacklevel=1)
         # A balancer's cookie keeps the simulation's requests on its replica.
         if cookie := reply.getheader("Set-Cookie"):
             self.headers["Cookie"] = cookie.split(";")[0]

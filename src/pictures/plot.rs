@@ -41,7 +41,7 @@ pub fn lines(xs: &[f64], series: &[(String, Vec<f64>)], [x_label, y_label]: [&st
     let span = |values: &mut dyn Iterator<Item = &f64>| {
         let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
         // Round-off in a level line must not fill the plot.
-        let pad = (0.05 * (high - low)).max(1e-6 * high.abs()).max(1e-9);
+        let pad = (0.05 * (high - low)).max(0.01 * high.abs()).max(1e-9);
         low - pad..high + pad
     };
     let (across, up) = (0.0..span(&mut xs.iter()).end, span(&mut series.iter().flat_map(|line| &line.1)));

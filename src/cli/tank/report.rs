@@ -149,7 +149,8 @@ impl Report<'_> {
         let [rightward, upward] = plane.axes().map(|axis| {
             format!("{} from {} to {} m", AXES[axis], rounded(bounds.min[axis]), rounded(bounds.max[axis]))
         });
-        let fastest = (0..self.names.len()).map(|body| self.peak_speed(body)).fold(0.0, f64::max);
+        let courant = self.values("diagnostics.courant").iter().copied().fold(0.0, f64::max);
+        let fastest = courant * grid.cell_size / self.setup.time_step;
         let reynolds = fastest * grid.cell_size * self.setup.density / self.setup.viscosity;
         Ok(html! { figure {
             img src="slice.png" alt={ "The water's " (quantity) " over time" } style="max-width:100%";
