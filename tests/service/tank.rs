@@ -206,11 +206,16 @@ fn speed_rises_with_frequency_in_the_race() {
 #[test]
 fn maccormack_keeps_more_of_the_wake_than_semi_lagrangian() {
     let [sharp, blurred] = ["maccormack", "semi_lagrangian"].map(|advection| {
-        let mut wake = example("wake", json!({"duration": 3, "advection": advection}));
-        wake["tank"] = json!({"origin": [-1.9, -0.25, 0.1], "size": [1.4, 0.5, 0.2], "cell_size": 0.02});
-        values(&run(wake)["diagnostics"]["kinetic_energy"])[150..].iter().sum::<f64>()
+        let mut wake = example("wake", json!({"duration": 7, "advection": advection}));
+        wake["tank"] = json!({"origin": [-1.9, -0.25, 0.1], "size": [2, 0.5, 0.2], "cell_size": 0.02});
+        let outputs = run(wake);
+        let powers = values(&outputs["joint_effort"]).into_iter().zip(values(&outputs["joint_speed"]));
+        let work = powers.map(|(effort, speed)| effort * speed / 60.0).sum::<f64>();
+        let energy = values(&outputs["diagnostics"]["kinetic_energy"])[419];
+        assert!(energy < work, "{advection} leaves {energy} J in the water from {work} J of work");
+        energy
     });
-    assert!(sharp > 1.3 * blurred, "{sharp} {blurred}");
+    assert!(sharp > 2.0 * blurred, "{sharp} {blurred}");
 }
 
 #[test]
