@@ -90,7 +90,9 @@ impl Engine {
     pub fn new(links: Vec<Link>, world: &World) -> Result<(Self, State)> {
         links.iter().try_for_each(Link::check)?;
         let (trees, tree_of) = Tree::grow(&links)?;
-        let pieces = if world.friction.is_some() { Pieces::new(&links, world)? } else { Pieces::default() };
+        let freedoms = trees.iter().map(|tree| tree.freedoms).max().unwrap_or(0);
+        let pieces =
+            if world.friction.is_some() { Pieces::new(&links, world, freedoms)? } else { Pieces::default() };
         let friction = world.friction.unwrap_or(0.0);
         let engine = Self { links, trees, tree_of, pieces, gravity: world.gravity, friction };
 
@@ -105,6 +107,11 @@ impl Engine {
         state.momenta = engine.trees.iter().map(|tree| tree.momentum(&engine.links, &frames)).collect();
         engine.pieces.refuse_overlap(&engine.links, &frames)?;
         Ok((engine, state))
+    }
+
+    /// The most that a step takes: the contacts, the Jacobians and a few copies of the mobility.
+    pub fn bytes(&self) -> usize {
+        self.pieces.bytes + 8 * (6 * self.links.len()).pow(2) * size_of::<f64>()
     }
 
     pub fn links(&self) -> &[Link] {

@@ -10,6 +10,7 @@ use super::tree::Tree;
 use super::{Drive, Engine, Frame, Spatial, State, angular, linear, spatial};
 use crate::error::Result;
 use crate::geometry::Point;
+use crate::monitor::Monitor;
 
 /// A stretch of time, and the number of equal substeps to take over it.
 #[derive(Debug, Clone, Copy)]
@@ -59,11 +60,13 @@ impl Engine {
         wrenches: &[Spatial],
         drive: impl Fn(usize, f64) -> Drive,
         span: Span,
+        monitor: &Monitor,
     ) -> Result<()> {
         let h = span.duration / span.substeps as f64;
         let weight = |link: usize| spatial(self.gravity * self.links[link].inertia.mass, Point::zeros());
         let loads: Vec<_> = wrenches.iter().enumerate().map(|(link, wrench)| wrench + weight(link)).collect();
         for substep in 0..span.substeps {
+            monitor.check()?;
             // A servo answers to where its joint will be at the next kick.
             let time = span.start + (substep as f64 + 1.5) * h;
             self.drift(state, h / 2.0);
@@ -110,7 +113,7 @@ impl Engine {
             for (tree, speeds) in self.trees.iter().zip(&speeds) {
                 tree.place(&self.links, &state.coordinates, speeds, &mut unchecked);
             }
-            contacts = self.pieces.contacts(&frames, &unchecked, h);
+            contacts = self.pieces.contacts(&self.links, &frames, &unchecked, h)?;
             contact::solve(self, &kicks, &factors, &mut contacts, &mut speeds);
             rounds -= 1;
             let changes = kicks.iter_mut().zip(&speeds).filter(|_| rounds > 0);

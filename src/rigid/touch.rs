@@ -16,6 +16,10 @@ const LATTICE: usize = 5;
 const MESH_CELLS: f64 = 12.0;
 /// Every pair is looked at in each substep.
 const MOST_PIECES: usize = 2048;
+/// For the contacts of one substep: about 75,000 between free bodies.
+const CONTACT_BYTES: usize = 128 << 20;
+/// The overlap, as a share of the smaller piece's reach, at which a contact has failed.
+const SUNKEN: f64 = 0.1;
 const MOST_SLID: usize = 4;
 /// The overlap at the start, as a share of the smaller piece's reach, that still counts as touching.
 const TOUCHING: f64 = 2e-3;
@@ -170,10 +174,13 @@ pub(super) struct Pieces {
     pieces: Vec<Piece>,
     /// Those that may touch, the smaller first.
     pairs: Vec<[usize; 2]>,
+    most_contacts: usize,
+    /// The most that they can take.
+    pub bytes: usize,
 }
 
 impl Pieces {
-    pub fn new(links: &[Link], world: &World) -> Result<Self> {
+    pub fn new(links: &[Link], world: &World, most_freedoms: usize) -> Result<Self> {
         fn split(link: Option<usize>, part: &Part, pieces: &mut Vec<(Option<usize>, Part)>) {
             match part {
                 Part { body: Body::Shape(Shape::Or(shapes)), inverted: false } => {
@@ -209,7 +216,12 @@ impl Pieces {
         let may_touch = |&[a, b]: &[usize; 2]| {
             pieces[a].reach.is_finite() && welds[a] != welds[b] && !hangs_from(a, b) && !hangs_from(b, a)
         };
-        Ok(Self { pairs: all.filter(may_touch).collect(), pieces })
+        let pairs: Vec<_> = all.filter(may_touch).collect();
+        // Each of a contact's three rows holds two vectors for each of two trees.
+        let each = size_of::<Contact>() + 12 * (64 + most_freedoms * size_of::<f64>());
+        let most_contacts = CONTACT_BYTES / each;
+        let bytes = (pairs.len() * 4 * LATTICE.pow(3) * each).min(CONTACT_BYTES);
+        Ok(Self { pairs, pieces, most_contacts, bytes })
     }
 
     /// Both views of a pair, if it may be within `margin` of touching.
@@ -223,18 +235,26 @@ impl Pieces {
 
     /// The contacts that may close within the time `h`. `unchecked` has the twists that the bodies would
     /// take on without them.
-    pub fn contacts(&self, frames: &[Frame], unchecked: &[Frame], h: f64) -> Vec<Contact> {
+    pub fn contacts(
+        &self,
+        links: &[Link],
+        frames: &[Frame],
+        unchecked: &[Frame],
+        h: f64,
+    ) -> Result<Vec<Contact>> {
         let speeds: Vec<_> =
             self.pieces.iter().map(|piece| piece.top_speed(frames).max(piece.top_speed(unchecked))).collect();
         let mut contacts = Vec::new();
         for &[a, b] in &self.pairs {
             let margin = 2.0 * h * (speeds[a] + speeds[b]) + 0.01 * self.pieces[a].reach;
             let Some([first, second]) = self.meetings([a, b], frames, margin) else { continue };
+            let mut depth = 0f64;
             let mut add = |meeting: &Meeting, point: Point, is_seed: bool| {
                 let mut gap = meeting.gap(point);
                 let Some(normal) = (gap <= margin).then(|| meeting.facing(point)).flatten() else { return };
                 let (own, other) = (meeting.own.frame(frames), meeting.other.frame(frames));
                 let (point, normal) = (own.to_world(point), own.pose.rotation * normal);
+                depth = depth.max(-gap);
                 if is_seed {
                     // A point of a wheel curves away from the road. On a straight course it would trip.
                     let spin = angular(&own.twist) - angular(&other.twist);
@@ -256,8 +276,25 @@ impl Pieces {
             for meeting in [&first, &second] {
                 meeting.own.seeds.iter().for_each(|&seed| add(meeting, seed, true));
             }
+            let link = &links[first.own.link.or(first.other.link).expect("two obstacles are no pair")];
+            if depth > SUNKEN * first.size {
+                let cause = format!(
+                    "and what it touches have sunk {} m into each other; a contact cannot hold a body thousands \
+                     of times heavier than its support, or a servo that drives through it, and a fast \
+                     blow needs more substeps",
+                    rounded(depth)
+                );
+                return Err(link.refused("contact_failed", cause));
+            }
+            if contacts.len() > self.most_contacts {
+                let cause = format!(
+                    "brings the points that may touch in one substep past {}; raise substeps, or use fewer shapes",
+                    self.most_contacts
+                );
+                return Err(link.refused("too_many_contacts", cause));
+            }
         }
-        contacts
+        Ok(contacts)
     }
 
     pub fn refuse_overlap(&self, links: &[Link], frames: &[Frame]) -> Result<()> {

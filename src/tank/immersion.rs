@@ -3,14 +3,32 @@
 use nalgebra::{DMatrix, DVector, Translation3};
 
 use super::relaxation::{Relaxation, Rule};
-use super::water::{Diagnostics, Fields, Hull, Motion, Response, Setup, Water};
+use super::water::{Diagnostics, Fields, Hull, Motion, Response, Setup, Side, Water};
 use crate::backend::Device;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::geometry::{Body, Bounds, Moments, Part, Point, Solid, rounded};
 use crate::rigid::{Pose, Spatial, angular, linear, spatial};
 
 /// In one step a body may move this many cells, or its own length if that is more.
 const MOST_CELLS_PER_STEP: f64 = 8.0;
+
+/// Frozen poses are given up once a body is posted this many cells from its own.
+const FROZEN_CELLS: f64 = 0.5;
+
+/// Where there is water: the tank, repeated without end across periodic sides.
+pub fn wet_region(setup: &Setup) -> Bounds {
+    let mut region = setup.grid.bounds();
+    for axis in (0..3).filter(|&axis| setup.sides[axis][0] == Side::Periodic) {
+        (region.min[axis], region.max[axis]) = (f64::NEG_INFINITY, f64::INFINITY);
+    }
+    region
+}
+
+/// The most water, in cells, that a sealed region was asked to gain or lose in a step.
+pub fn squeezed_cells(setup: &Setup, diagnostics: &Diagnostics) -> f64 {
+    let flow = diagnostics.volume_mismatch.iter().fold(0.0, |most, flow| flow.abs().max(most));
+    flow * setup.time_step / setup.grid.cell_size.powi(3)
+}
 
 /// What the water knows of a body, in the body's own frame.
 #[derive(Debug, Clone)]
@@ -132,6 +150,12 @@ impl Immersion {
     }
 
     pub fn pass(&mut self, Forecast { poses, twists, applied, mobility }: Forecast) -> Result<Exchange> {
+        let shift = |((kept, pose), body): ((&Pose, &Pose), &(_, Point, f64))| {
+            let moved = kept.inv_mul(pose);
+            moved.translation.vector.norm() + moved.rotation.angle() * (body.1.norm() + body.2)
+        };
+        let most = FROZEN_CELLS * self.water.setup().grid.cell_size;
+        self.frozen.take_if(|kept| kept.iter().zip(poses).zip(&self.bodies).any(|body| shift(body) > most));
         let kept = self.frozen.as_deref().filter(|_| mobility.is_none()).unwrap_or(poses);
         let motion = |((pose, &twist), body): ((&Pose, _), &(_, Point, _))| Motion {
             pose: pose * Translation3::from(body.1),
@@ -142,6 +166,13 @@ impl Immersion {
         let response = mobility.map(|mobility| Response { mobility, assumed: applied });
         let pass = self.water.pass(&motions, response).map_err(|error| self.blame(error, twists))?;
         self.check_speeds(&motions, &pass.twists)?;
+        let is_shut_in = pass.twists.iter().all(|twist| *twist == Spatial::zeros())
+            && self.water.setup().sides.as_flattened().iter().any(|side| matches!(side, Side::Inflow { .. }))
+            && squeezed_cells(self.water.setup(), &pass.diagnostics)
+                > 0.01 * pass.diagnostics.courant.max(1.0);
+        require(!is_shut_in, "no_outlet", "tank", || {
+            "solids shut an inflow off from every open side, so its water has nowhere to go".into()
+        })?;
         if self.iteration.freezes_geometry {
             self.frozen.get_or_insert_with(|| poses.to_vec());
         }
@@ -183,7 +214,7 @@ impl Immersion {
             let swept = Bounds::around([&motion.pose.translation.vector]).grown(reach + travel);
             let most = (MOST_CELLS_PER_STEP * grid.cell_size).max(2.0 * reach);
             let is_seen = !self.water.setup().hulls[index].solid.is_empty();
-            if travel > most && is_seen && swept.meets(grid.bounds()) {
+            if travel > most && is_seen && swept.meets(wet_region(self.water.setup())) {
                 let message = format!(
                     "body {name:?} would move {} m in the step that ends at {} s, which is {} cells and more \
                      than its own length; shorten time_step, or, if its motion grew step by step, use the \

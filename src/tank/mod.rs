@@ -12,7 +12,7 @@ mod scene;
 pub mod water;
 
 pub use gait::{Aim, Gait};
-pub use immersion::{Basin, Exchange, Forecast, Immersion, Iteration, Outline};
+pub use immersion::{Basin, Exchange, Forecast, Immersion, Iteration, Outline, squeezed_cells, wet_region};
 pub use relaxation::Rule;
 pub use run::{Moment, Reading, Run};
 pub use scene::{Coupling, Figure, Mass, Scene, Stage, moments, wetted};

@@ -1,11 +1,12 @@
 //! The coupled run: the embedded engine and the water, a step at a time.
 
-use super::immersion::Immersion;
+use super::immersion::{Immersion, wet_region};
 use super::scene::{Coupling, Stage};
 use super::water::{Diagnostics, Fields};
 use crate::backend::Device;
 use crate::error::{Error, Result};
-use crate::geometry::rounded;
+use crate::geometry::{Bounds, rounded};
+use crate::monitor::Monitor;
 use crate::rigid::{Frame, Span, Spatial, State, angular};
 
 /// Contacts that come and go can outlast a step's passes. The water takes up what is left in the next step,
@@ -28,6 +29,8 @@ pub struct Moment {
     pub bodies: Vec<Reading>,
     /// Through the water; none in a dry run.
     pub passes: usize,
+    /// Whether the last of them agreed with the bodies.
+    pub is_settled: bool,
     pub diagnostics: Option<Diagnostics>,
 }
 
@@ -49,11 +52,11 @@ impl<'a> Run<'a> {
         Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0, unsettled: 0 })
     }
 
-    pub fn step(&mut self) -> Result<Moment> {
+    pub fn step(&mut self, monitor: &Monitor) -> Result<Moment> {
         let Stage { engine, basin, substeps, .. } = self.stage;
         let duration = basin.setup.time_step;
         let span = Span { start: self.steps as f64 * duration, duration, substeps: *substeps };
-        let advance = |wrenches: &[Spatial]| self.stage.advance(&self.state, wrenches, span);
+        let advance = |wrenches: &[Spatial]| self.stage.advance(&self.state, wrenches, span, monitor);
         let (ahead, last, passes) = if let Some(immersion) = &mut self.immersion {
             let (ahead, exchange, passes) =
                 self.stage.couple(immersion, &self.state, &self.applied, advance)?;
@@ -61,6 +64,7 @@ impl<'a> Run<'a> {
             if self.unsettled > MOST_UNSETTLED {
                 return Err(self.stage.unconverged(&exchange, &self.applied));
             }
+            self.stage.refuse_laps(&ahead)?;
             immersion.commit()?;
             self.applied.clone_from(&exchange.next);
             (ahead, Some(exchange), passes)
@@ -78,7 +82,13 @@ impl<'a> Run<'a> {
         };
         let bodies = engine.frames(&self.state).into_iter().enumerate().map(reading).collect();
         let diagnostics = last.map(|exchange| exchange.diagnostics);
-        Ok(Moment { time: self.steps as f64 * duration, bodies, passes, diagnostics })
+        Ok(Moment {
+            time: self.steps as f64 * duration,
+            bodies,
+            passes,
+            is_settled: self.unsettled == 0,
+            diagnostics,
+        })
     }
 
     /// None in a dry run.
@@ -88,9 +98,23 @@ impl<'a> Run<'a> {
 }
 
 impl Stage {
-    fn advance(&self, from: &State, wrenches: &[Spatial], span: Span) -> Result<State> {
+    /// The water sees a body come round a periodic side, but contacts do not.
+    fn refuse_laps(&self, state: &State) -> Result<()> {
+        let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
+        let has_lapped = |frame: &Frame| {
+            let centre = Bounds::around([&frame.centre]);
+            centre.meets(wet_region(setup)) && !centre.meets(setup.grid.bounds())
+        };
+        let lapped = (0..frames.len()).find(|&link| self.engine.can_move(link) && has_lapped(&frames[link]));
+        let Some(link) = lapped.filter(|_| self.has_neighbours) else { return Ok(()) };
+        let cause = "goes through a periodic side, beyond which it would pass through obstacles and other \
+                     bodies; set contacts to false to allow that";
+        Err(self.engine.links()[link].refused("periodic_contact", cause))
+    }
+
+    fn advance(&self, from: &State, wrenches: &[Spatial], span: Span, monitor: &Monitor) -> Result<State> {
         let mut state = from.clone();
-        self.engine.advance(&mut state, wrenches, |link, time| self.aims[link].at(time), span)?;
+        self.engine.advance(&mut state, wrenches, |link, time| self.aims[link].at(time), span, monitor)?;
         for (link, frame) in self.engine.links().iter().zip(self.engine.frames(&state)) {
             let turn = angular(&frame.twist).norm() * span.duration / span.substeps as f64;
             let cause = if !(frame.twist.norm() + frame.centre.norm()).is_finite() {

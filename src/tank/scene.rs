@@ -124,24 +124,23 @@ pub struct Stage {
     pub(super) substeps: usize,
     pub(super) coupling: Coupling,
     pub(super) most_passes: usize,
+    /// Whether a body can touch something other than its own tree and planes.
+    pub(super) has_neighbours: bool,
+}
+
+impl Stage {
+    /// Beside the water's.
+    pub fn bytes(&self) -> usize {
+        self.engine.bytes()
+    }
+
+    /// The substeps of all bodies in one step.
+    pub fn work(&self) -> usize {
+        self.substeps * self.aims.len()
+    }
 }
 
 impl Scene {
-    /// With the accurate choices.
-    pub fn new(setup: Setup, figures: Vec<Figure>) -> Self {
-        Self {
-            setup,
-            figures,
-            obstacles: Vec::new(),
-            is_dry: false,
-            friction: Some(0.5),
-            substeps: None,
-            coupling: Coupling::Implicit,
-            iteration: Iteration::default(),
-            most_passes: None,
-        }
-    }
-
     pub fn stage(self) -> Result<Stage> {
         let Self { setup, figures, obstacles, is_dry, friction, coupling, iteration, .. } = self;
         setup.check()?;
@@ -161,7 +160,9 @@ impl Scene {
         let basin = Basin { setup, obstacles: wetted(&world.obstacles), outlines, iteration };
         let most_passes = self.most_passes.unwrap_or(if coupling == Coupling::Iterated { 50 } else { 4 });
         let aims = figures.iter().map(|figure| figure.aim).collect();
-        Ok(Stage { engine, start, aims, basin, is_dry, substeps, coupling, most_passes })
+        let roots = figures.iter().filter(|figure| figure.joint.parent.is_none()).count();
+        let has_neighbours = friction.is_some() && roots + basin.obstacles.len() > 1;
+        Ok(Stage { has_neighbours, engine, start, aims, basin, is_dry, substeps, coupling, most_passes })
     }
 }
 

@@ -77,6 +77,16 @@ fn passes_add_no_time_and_repeats_change_nothing() {
 }
 
 #[test]
+fn a_pose_that_is_posted_again_counts_unless_it_has_hardly_moved() {
+    let server = Server::start();
+    let simulation = Simulation::new(&server, json!({}));
+    let force =
+        |height: f64| values(&simulation.step(0, 0.1, json!({"position": [[0, 0, height]]})).ok()["force"]);
+    assert_eq!(force(5.0), [0.0; 3]);
+    assert!(force(0.5)[2] > 100.0 && force(0.51) == force(0.5) && force(0.6) != force(0.5));
+}
+
+#[test]
 fn requests_out_of_order_or_out_of_shape_are_refused_and_harm_nothing() {
     let server = Server::start();
     let simulation = Simulation::new(&server, json!({}));

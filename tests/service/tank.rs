@@ -162,6 +162,48 @@ fn a_body_that_falls_out_is_flagged_and_feels_nothing() {
     assert_eq!(last(&answer.ok(), "force", 0).norm(), 0.0);
 }
 
+fn with_sides(sides: Value, changes: Value) -> Value {
+    let mut scene = cube(changes);
+    scene["tank"]["sides"] = sides;
+    scene
+}
+
+#[test]
+fn sides_drive_the_water_and_a_shut_in_inflow_is_refused() {
+    let flow = |outputs: &Value| values(&outputs["diagnostics"]["momentum"])[27];
+    let stream = json!({"x_min": {"kind": "inflow", "velocity": [0.3, 0, 0]}, "x_max": "open"});
+    let outputs = run(with_sides(stream.clone(), json!({"surface": "voxel", "stage_times": true})));
+    assert_close(flow(&outputs), 300.0, 0.07);
+    assert!(values(&outputs["diagnostics"]["stage_seconds"]).iter().sum::<f64>() > 0.0);
+    let belt = json!({"x_min": "periodic", "x_max": "periodic", "z_max": {"kind": "moving_wall", "velocity": [-1, 0, 0]}});
+    assert!(flow(&run(with_sides(belt, json!({})))) < -0.1);
+
+    let dam = json!({"kind": "box", "min_corner": [0, -1, -1], "max_corner": [0.2, 1, 2]});
+    assert_refused(
+        Server::start().apply("/tank", with_sides(stream, json!({"obstacles": [dam]}))),
+        "no_outlet",
+        &[],
+    );
+}
+
+#[test]
+fn a_body_laps_a_periodic_tank_unless_it_could_touch_something() {
+    let ball = body("ball", sphere(0.15), 0.5, json!({"position": [0.4, 0, 0.5], "velocity": [3, 0, 0]}));
+    let scene = with_sides(
+        json!({"x_min": "periodic", "x_max": "periodic"}),
+        json!({"bodies": [ball], "gravity": [0, 0, 0]}),
+    );
+    let server = Server::start();
+    let answer = server.apply("/tank", scene.clone());
+    assert!(answer.header("plenum-warning").is_empty() && last(&answer.ok(), "position", 0).x > 0.5);
+    let post = json!({"kind": "sphere", "center": [-0.2, 0, 0.5], "radius": 0.1});
+    assert_refused(
+        server.apply("/tank", with(scene, json!({"obstacles": [post]}))),
+        "periodic_contact",
+        &["\"ball\""],
+    );
+}
+
 #[test]
 fn the_water_loads_the_paddle_with_what_its_motor_gives() {
     let outputs = run(coarse(example("paddle", json!({"duration": 3})), 0.05));

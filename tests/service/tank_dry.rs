@@ -191,6 +191,29 @@ fn bodies_stack_collide_and_stay_in_containers() {
 }
 
 #[test]
+fn a_gait_drives_named_joints() {
+    let joint = json!({"kind": "hinge", "servo": {"kp": 1e7}});
+    let gaits = json!([{"joints": ["Fin"], "amplitude": 0.2, "frequency": 1, "phase_lag": 0.5}]);
+    let outputs =
+        dry(json!({"bodies": [body("fin", sphere(0.1), 0.5, json!({"joint": joint}))], "gaits": gaits}));
+    assert_close(values(&outputs["joint_position"])[99], -0.2 * 0.5f64.sin(), 0.01);
+}
+
+#[test]
+fn contacts_that_cannot_be_solved_are_refused() {
+    let server = Server::start();
+    let stack = [("light", 0.1, 1.0), ("heavy", 0.3, 1e5)];
+    let stack = stack.map(|(name, z, density)| body(name, cuboid([0.1; 3]), z, json!({"density": density})));
+    let scene = cube(json!({"dry": true, "duration": 1, "bodies": stack, "obstacles": [floor()]}));
+    assert_refused(server.apply("/tank", scene), "contact_failed", &["heavier"]);
+
+    let crowd: Vec<_> =
+        (0..100).map(|n| body(&n.to_string(), cuboid([0.01; 3]), 0.03 * f64::from(n), json!({}))).collect();
+    let scene = cube(json!({"dry": true, "time_step": 1, "duration": 1, "substeps": 1, "bodies": crowd}));
+    assert_refused(server.apply("/tank", scene), "too_many_contacts", &["substeps"]);
+}
+
+#[test]
 fn bad_scenes_are_refused_with_the_body_and_the_cause() {
     let server = Server::start();
     let ball = |name, height, changes| body(name, sphere(0.1), height, changes);

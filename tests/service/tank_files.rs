@@ -48,7 +48,8 @@ fn a_scene_gives_tables_a_report_an_animation_and_a_series() {
     );
     assert!(fs::metadata(out.join("fields_0001.vti")).unwrap().len() > 5 * 8 * 4096);
 
-    let (summary, _) = run(&mut plenum(folder, "tank scene.toml --dry --duration 0.2 -o dry"), 0);
+    let (summary, _) = run(&mut plenum(folder, "tank scene.toml --dry --duration 0.2"), 0);
+    assert_eq!(fs::read_dir(out).unwrap().count(), 2, "only the table and the report are of this run");
     assert!(summary.contains("ends at (0, 0, 0.4038)"), "{summary}");
 }
 

@@ -123,6 +123,7 @@ impl Tank {
         }
         reply.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 
+        remove_earlier_results(&folder)?;
         let create = |name: &str| run::create(folder.join(name));
         tables::trajectories(create("trajectories.csv")?, &reply.body, &names)?;
         if *reply.body.at("diagnostics") != Value::Null {
@@ -136,6 +137,18 @@ impl Tank {
     }
 }
 
+/// Those that this run may not write again, and that would pass for its own.
+fn remove_earlier_results(folder: &Path) -> Result {
+    let single =
+        ["diagnostics.csv", "slice.png", "slice_end.png", "fields.pvd"].map(|name| folder.join(name));
+    let series = (0..).map(|frame| folder.join(frame_name(frame))).take_while(|path| path.is_file());
+    Ok(single.into_iter().filter(|path| path.is_file()).chain(series).try_for_each(std::fs::remove_file)?)
+}
+
+fn frame_name(frame: usize) -> String {
+    format!("fields_{frame:04}.vti")
+}
+
 /// The values of an array among the outputs; none if it is not there.
 fn values<'a>(outputs: &'a Value, path: &str) -> &'a [f64] {
     if let Value::Array(Array { values, .. }) = outputs.at(path) { values } else { &[] }
@@ -144,17 +157,16 @@ fn values<'a>(outputs: &'a Value, path: &str) -> &'a [f64] {
 /// A `.vti` file for each frame, and a `.pvd` file that gives ParaView their times.
 fn write_series(folder: &Path, grid: &Grid, fields: &Value) -> Result {
     let (Value::Object(members), times) = (fields, values(fields, "time")) else { return Ok(()) };
-    let file_name = |frame: usize| format!("fields_{frame:04}.vti");
     for frame in 0..times.len() {
         let names = members.iter().map(|member| member.0.as_str()).filter(|&name| name != "time");
         let arrays = names.map(|name| {
             let length = values(fields, name).len() / times.len();
             (name, &values(fields, name)[frame * length..][..length])
         });
-        vti::write(run::create(folder.join(file_name(frame)))?, grid, &arrays.collect::<Vec<_>>())?;
+        vti::write(run::create(folder.join(frame_name(frame)))?, grid, &arrays.collect::<Vec<_>>())?;
     }
     let index = html! { VTKFile type="Collection" version="1.0" { Collection {
-        @for (frame, time) in times.iter().enumerate() { DataSet timestep=(time) file=(file_name(frame)) {} }
+        @for (frame, time) in times.iter().enumerate() { DataSet timestep=(time) file=(frame_name(frame)) {} }
     }}};
     Ok(writeln!(run::create(folder.join("fields.pvd"))?, "{}", index.into_string())?)
 }

@@ -28,7 +28,9 @@ pub fn names(inputs: &Value) -> Result<Vec<String>> {
         bodies.iter().enumerate().map(|(n, body)| name(body, format!("body{n}"))).collect();
     for (n, swimmer) in swimmers.iter().enumerate().take(MOST_BODIES) {
         let stem = name(swimmer, format!("swimmer{n}"));
-        names.extend((0..links(swimmer)?).map(|link| format!("{}.{link}", excerpt(&stem))));
+        // What is cut off here is too long, and is refused below.
+        let stem = &stem[..stem.floor_char_boundary(200)];
+        names.extend((0..links(swimmer)?).map(|link| format!("{stem}.{link}")));
     }
     require(names.len() <= MOST_BODIES, "too_long", "bodies", || {
         format!("a tank holds at most {MOST_BODIES} bodies, each link counted")

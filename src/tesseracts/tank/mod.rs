@@ -89,8 +89,12 @@ struct TankModel {
 impl Model for TankModel {
     fn demand(&self) -> Demand {
         let setup = &self.stage.basin.setup;
-        let (shape, water) = if self.stage.is_dry { ([1; 3], 0) } else { (setup.grid.shape, setup.bytes()) };
-        let bytes = water.saturating_add(self.outputs.bytes()).saturating_add(self.meshes);
+        // A dry run has no cells. It is queued with the grids that take about as long.
+        let like_cells = (self.stage.work().saturating_mul(self.outputs.steps) / 20).clamp(1, 100_000);
+        let (shape, water) =
+            if self.stage.is_dry { ([like_cells, 1, 1], 0) } else { (setup.grid.shape, setup.bytes()) };
+        let bytes =
+            water.saturating_add(self.outputs.bytes()).saturating_add(self.meshes + self.stage.bytes());
         Demand { shape, solution: self.identity, memory: bytes..=bytes }
     }
 
@@ -100,8 +104,7 @@ impl Model for TankModel {
         let (mut run, mut record) = (Run::new(&self.stage, context.device)?, Record::default());
         monitor.begin_stage(STAGE);
         for step in 1..=steps {
-            monitor.check()?;
-            let moment = run.step()?;
+            let moment = run.step(monitor)?;
             self.outputs.add(&mut record, step, &moment, &mut run)?;
             warnings.watch(basin, &moment);
             monitor.count_sweeps(1);

@@ -2,10 +2,12 @@
 
 use crate::geometry::{Bounds, rounded};
 use crate::tank::water::Diagnostics;
-use crate::tank::{Basin, Moment};
+use crate::tank::{Basin, Moment, squeezed_cells, wet_region};
 
 /// A body whose reach is less than this many cells is hardly seen.
 const LEAST_CELLS: f64 = 1.0;
+/// In cells for each step. Cut cells leave less than this where a body lands on a wall.
+const MOST_SQUEEZED: f64 = 20.0;
 
 /// One warning of each kind, about the first body to earn it.
 #[derive(Default)]
@@ -13,6 +15,7 @@ pub struct Warnings {
     small: Option<String>,
     crossing: Option<String>,
     leaving: Option<String>,
+    unsettled: Option<String>,
 }
 
 impl Warnings {
@@ -28,8 +31,13 @@ impl Warnings {
         Self { small: small.map(|outline| warning(&outline.name)), ..Self::default() }
     }
 
+    /// Of water that is made or lost.
     pub fn crossing(basin: &Basin, diagnostics: &Diagnostics) -> Option<String> {
-        let name = &basin.outlines[*diagnostics.crossing.first()?].name;
+        let Some(&body) = diagnostics.crossing.first() else {
+            let cause = "Moving solids change the volume of a sealed region, so water is made or lost there.";
+            return (squeezed_cells(&basin.setup, diagnostics) > MOST_SQUEEZED).then(|| cause.into());
+        };
+        let name = &basin.outlines[body].name;
         Some(format!(
             "Body {name:?} crosses a sealed side, which changes the water's volume. Make that side open, or \
              add an obstacle to stop the body."
@@ -40,7 +48,12 @@ impl Warnings {
         let Some(diagnostics) = &moment.diagnostics else { return };
         let dated = |warning| format!("At {} s: {warning}", rounded(moment.time));
         self.crossing = self.crossing.take().or_else(|| Self::crossing(basin, diagnostics).map(dated));
-        let tank = basin.setup.grid.bounds();
+        if !moment.is_settled && self.unsettled.is_none() {
+            let cause = "A step's passes ran out while contacts were changing, so its forces are approximate; \
+                         raise coupling.passes, or shorten time_step.";
+            self.unsettled = Some(dated(cause.into()));
+        }
+        let tank = wet_region(&basin.setup);
         self.leaving = self.leaving.take().or_else(|| {
             let mut bodies = moment.bodies.iter().zip(&basin.outlines);
             let (_, outline) = bodies.find(|(reading, outline)| {
@@ -54,6 +67,6 @@ impl Warnings {
     }
 
     pub fn sentences(self) -> Vec<String> {
-        [self.small, self.crossing, self.leaving].into_iter().flatten().collect()
+        [self.small, self.crossing, self.leaving, self.unsettled].into_iter().flatten().collect()
     }
 }
