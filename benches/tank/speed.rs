@@ -42,7 +42,9 @@ pub fn settling(device: &Device, cells: usize, advection: Advection, timed: bool
 pub fn run() {
     println!("cells, scheme: ns per cell-step at best, and in {STAGES:?}; pressure iterations");
     let others = [(64, Advection::MacCormack), (64, Advection::SemiLagrangian)];
-    for (cells, advection) in [32, 64, 128].map(|cells| (cells, Advection::Flux)).into_iter().chain(others) {
+    for (cells, advection) in
+        [24, 32, 64, 128].map(|cells| (cells, Advection::Flux)).into_iter().chain(others)
+    {
         let runs =
             (0..if cells > 64 { 1 } else { 5 }).map(|_| settling(&Device::cpu(0), cells, advection, true));
         let Speed { nanoseconds, stages, pressure_iterations, .. } =

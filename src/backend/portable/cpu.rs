@@ -11,7 +11,9 @@ use crate::error::Result;
 use crate::lattice::field::pages;
 
 /// Below this many cells of a plain stencil, handing a task to another thread costs more than doing it.
-const LEAST_TASK: usize = 12_000;
+const LEAST_TASK: usize = 8_000;
+/// A grid of fewer cells stays in one core's cache, which gains more than a second core would.
+const LEAST_GRID: usize = 30_000;
 
 pub struct Memory(MmapMut);
 
@@ -68,9 +70,17 @@ impl Memory {
                 Totals::default()
             });
         }
-        for y in -GHOSTS..extent.size[1] + GHOSTS {
-            set(along_z, array.position([-GHOSTS, y, 0]), plane, width, 1);
+        let end = |images: &[Image]| {
+            for y in -GHOSTS..extent.size[1] + GHOSTS {
+                set(images, array.position([-GHOSTS, y, 0]), plane, width, 1);
+            }
+        };
+        // Each end is left to the thread that most likely holds its planes, if the two are far enough apart.
+        if along_z.is_empty() || extent.cells().count() < LEAST_GRID || extent.size[2] <= 2 * GHOSTS {
+            return end(along_z);
         }
+        let (low, high): (Vec<Image>, Vec<Image>) = along_z.iter().partition(|image| image.to <= 0);
+        rayon::join(|| end(&low), || end(&high));
     }
 
     pub fn download(&mut self, parts: &[(Array, Window)]) -> Vec<f32> {
@@ -88,7 +98,7 @@ impl Memory {
 fn in_slabs(window: Window, cost: usize, work: &(dyn Fn(Window) -> Totals + Sync)) -> Totals {
     let [nx, ny, nz] = window.size();
     let slabs = (nx.next_multiple_of(LANES as usize) * ny * nz * cost / LEAST_TASK).clamp(1, nz);
-    if slabs == 1 {
+    if slabs == 1 || window.extent.cells().count() < LEAST_GRID {
         return work(window);
     }
     let plane = |slab: usize| window.low[2] + (slab * nz / slabs) as i32;

@@ -196,6 +196,8 @@ struct Fill<'a> {
 }
 
 impl Kernel for Fill<'_> {
+    const COST: usize = 2;
+
     #[inline(always)]
     fn at<C: Cell>(&self, cell: &mut C) {
         let value = cell.number(self.value);
