@@ -3,7 +3,7 @@
 use super::{Body, Bounds, Grid, Mesh, Point, Triangle};
 
 /// Bounds the time and memory that one mesh takes.
-const MOST_SAMPLES: f64 = 2e6;
+const MOST_SAMPLES: usize = 2_000_000;
 
 #[derive(Debug)]
 pub struct Sampled {
@@ -24,9 +24,13 @@ impl Sampled {
             volume += normal.dot(&(a - bounds.min)) / 6.0;
         }
         let (thickness, region) = (2.0 * volume / area, bounds.grown(1.5 * cell_size));
-        let spacing =
-            (cell_size / 2.0).min(thickness / 2.5).max((region.size().product() / MOST_SAMPLES).cbrt());
-        let grid = Grid::filling(region.grown(spacing), spacing);
+        let spacings = std::iter::successors(
+            Some((thickness / 2.5).max(1e-3 * cell_size).min(cell_size / 2.0)),
+            |last| Some(1.1 * last),
+        );
+        let mut grids = spacings.map(|spacing| Grid::filling(region.grown(spacing), spacing));
+        let grid = grids.find(|grid| grid.cells() <= MOST_SAMPLES).expect("the spacings never end");
+        let spacing = grid.cell_size;
 
         // Those distances are within a fifth of a sample. Next to the surface, the triangles give exact ones.
         let mut distances = Body::Mesh(mesh.clone()).signed_distances(&grid);

@@ -180,7 +180,10 @@ fn postfix(shape: &Shape, pose: Option<Isometry3<f64>>) -> Vec<Term> {
     let joined = |parts: &[Shape], by: Term| {
         let mut parts: Vec<_> = parts.iter().map(|part| postfix(part, pose)).collect();
         parts.sort_by_key(|terms| std::cmp::Reverse(terms.len()));
-        let chain = |sum: Vec<Term>, part| sum.into_iter().chain(part).chain([by.clone()]).collect();
+        let chain = |mut sum: Vec<Term>, part: Vec<Term>| {
+            sum.extend(part.into_iter().chain([by.clone()]));
+            sum
+        };
         parts.into_iter().reduce(chain).expect("a combination has operands")
     };
     match shape {

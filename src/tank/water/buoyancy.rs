@@ -58,7 +58,12 @@ impl Displacement {
         if self.lumps.is_empty() || setup.gravity == Point::zeros() {
             return Six::zeros();
         }
-        let (mut tank, around) = (setup.grid.bounds(), self.bounds.placed(pose));
+        let (mut pose, Bounds { min, max }) = (*pose, setup.grid.bounds());
+        for axis in (0..3).filter(|&axis| setup.periodic()[axis]) {
+            let along = &mut pose.translation.vector[axis];
+            *along = min[axis] + (*along - min[axis]).rem_euclid(max[axis] - min[axis]);
+        }
+        let (mut tank, around) = (setup.grid.bounds(), self.bounds.placed(&pose));
         for axis in (0..3).filter(|&axis| {
             setup.periodic()[axis] && self.bounds.size()[axis] < 2.0 * setup.grid.bounds().size()[axis]
         }) {

@@ -39,7 +39,6 @@ pub struct Diagnostics {
     pub pressure_residual: f64,
     pub pressure_iterations: usize,
     pub viscous_iterations: usize,
-    pub advection_substeps: usize,
     /// The most cells that the fluid crosses in the step, summed over the axes.
     pub courant: f64,
     /// The speed of the fluid past the bodies, on the faces next to them.

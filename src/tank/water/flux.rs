@@ -20,13 +20,9 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn substeps(courant: f64) -> usize {
-        ((courant / THREE_STAGES).ceil() as usize).max(1)
-    }
-
     /// Sets `to` to the carried `from`, plus `plus`. Its ghosts are left to the caller.
     pub fn carry(self, machine: &mut Machine, ghosts: &Ghosts, from: Array, plus: Array, to: Array) {
-        let substeps = Self::substeps(self.courant);
+        let substeps = ((self.courant / THREE_STAGES).ceil() as usize).max(1);
         let stages = if self.courant <= TWO_STAGES { 2 } else { 3 };
         for substep in 0..substeps {
             let base = if substep == 0 { from } else { to };

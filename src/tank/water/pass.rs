@@ -4,11 +4,10 @@ use std::time::Instant;
 
 use super::arrays::{Arrays, State};
 use super::diffuse::Diffused;
-use super::flux::Transport;
 use super::hull::Pressure;
 use super::mobility::{Mobility, dot, plus};
 use super::project::{Norms, Projected};
-use super::{Advection, Motion, Pass, Record, Response, STAGES, Six, Water, blew_up, not_converged};
+use super::{Motion, Pass, Record, Response, STAGES, Six, Water, blew_up, not_converged};
 use crate::backend::portable::{Array, Combine};
 use crate::error::Result;
 use crate::numerics::conjugate::Outcome;
@@ -97,8 +96,6 @@ impl Water {
         diagnostics.pressure_impulse += self.last.on_fluid[0] * (1.0 - share);
         diagnostics.viscous_impulse += self.last.on_fluid[1] * (1.0 - share);
         [diagnostics.viscous_iterations, diagnostics.pressure_iterations] = iterations;
-        let is_flux = self.setup.options.advection == Advection::Flux;
-        diagnostics.advection_substeps = if is_flux { Transport::substeps(courant) } else { 1 };
         (diagnostics.courant, diagnostics.seconds) = (courant, clock.0.map(|(_, seconds)| seconds));
 
         let wrenches = for_bodies(&plus(&impulses, 1.0, &lift), wrench_unit);

@@ -1,7 +1,7 @@
 //! The connected regions of the fluid. In one with no open side, the level of the pressure is free, and the
 //! solids may ask for a change of volume that no flow can give.
 
-use super::Water;
+use super::{Side, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Mask, Number, Window};
 use crate::error::Result;
 
@@ -59,8 +59,16 @@ impl Water {
     pub(super) fn find_regions(&mut self, changed: &[Window]) -> Result<()> {
         let (cells, openings) = (self.arrays.cells, self.arrays.openings);
         let parts: Vec<_> = changed.iter().map(|window| (openings, window.grown(1).overlap(cells))).collect();
-        // One region stays one if the water is connected within each window that changed.
-        if self.regions.len() == 1 && !parts.iter().any(|&(_, window)| window == cells) && !parts.is_empty() {
+        let open_sides = (0..6).filter(|&side| self.sides.kinds[side] == Side::Open);
+        let outlets: Vec<_> = open_sides
+            .map(|side| (side, cells.layer(side / 2, [0, cells.high[side / 2] - 1][side % 2])))
+            .collect();
+        let may_seal = |window: Window| outlets.iter().any(|(_, layer)| !layer.overlap(window).is_empty());
+        // One region stays as it is if the water is connected within each window that changed.
+        if self.regions.len() == 1
+            && !parts.iter().any(|&(_, window)| window == cells || may_seal(window))
+            && !parts.is_empty()
+        {
             let values = self.machine.download(&parts)?;
             let mut rest = values.as_slice();
             let is_connected = |&(_, window): &(Array, Window)| {
@@ -83,10 +91,8 @@ impl Water {
         self.regions = (0..count).map(region).collect();
         let [nx, ny, _] = cells.size();
         let position = |[x, y, z]: [i32; 3]| x as usize + nx * (y as usize + ny * z as usize);
-        for side in (0..6).filter(|&side| self.sides.kinds[side] == super::Side::Open) {
-            let layer =
-                cells.layer(side / 2, [0, cells.high[side / 2] - 1][side % 2]).indices().map(position);
-            for cell in layer.filter(|&cell| f64::from(values[cell]).bit(side)) {
+        for (side, layer) in outlets {
+            for cell in layer.indices().map(position).filter(|&cell| f64::from(values[cell]).bit(side)) {
                 self.regions[labels[cell] as usize].is_sealed = false;
             }
         }

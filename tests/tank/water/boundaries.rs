@@ -88,6 +88,17 @@ fn each_region_has_its_own_mismatch_and_the_other_stays_still() {
 }
 
 #[test]
+fn a_gate_that_slides_off_the_only_outlet_unseals_the_water() {
+    let mut setup = Setup::new(cube(16), 1000.0, 0.1, 0.05);
+    setup.sides[0] = [Side::Inflow { velocity: Point::x() * 0.1 }, Side::Open];
+    let slab = Shape::cuboid(Point::new(-0.1, -0.6, -0.6), Point::new(0.1, 0.6, 0.6)).unwrap();
+    let mut rig = Rig::new(setup, vec![Body::new(slab, 0.288, Point::x() * 0.5)]);
+    assert_near(rig.steps(3).diagnostics.volume_mismatch[0], -0.1, 1e-3);
+    rig.bodies[0].motion.twist.y = 1.0;
+    assert!(rig.steps(8).diagnostics.volume_mismatch.is_empty());
+}
+
+#[test]
 fn a_body_feels_the_same_across_a_periodic_side() {
     let force = |x: f64| {
         let ball = Body::ball(0.15, Point::new(x, 0.02, 0.01)).moving(Point::new(1.0, 0.2, 0.0), Point::z());
