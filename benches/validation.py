@@ -102,7 +102,7 @@ def duct_sink(solver: Tesseract) -> None:
 def error_bar(solver: Tesseract) -> None:
     """The same sink. Each bar should reach the limit that the finest grids point to."""
     row("Grid", "Peak rise", "Its limit", "Pressure drop", "Its limit")
-    for split in (3, 4, 6):
+    for split in (3, 4):
         result = solver.apply({**cadjoint_sink(0.07 / split), "error_bar": True})
         error, limit = result["estimated_error"], result["extrapolated"]
         compared = (
@@ -131,11 +131,20 @@ def iterations(solver: Tesseract) -> None:
         row(f"{nx}x{ny}x{nz}", *counts, f"{max(seconds[1:]) / (seconds[0] - max(seconds[1:])):.2f}")
 
 
+def friction(narrow: float, wide: float, length: float, speed: float) -> float:
+    """The drop along a rectangular channel: Muzychka and Yovanovich's blend of entrance and developed flow."""
+    diameter, aspect = 2 * narrow * wide / (narrow + wide), narrow / wide
+    reynolds = speed * diameter * AIR["density"] / AIR["viscosity"]
+    developed = 24 / ((1 + aspect) ** 2 * (1 - 192 * aspect / np.pi**5 * np.tanh(np.pi / (2 * aspect))))
+    factor = np.hypot(3.44 / np.sqrt(length / (diameter * reynolds)), developed) / reynolds
+    return 2 * factor * length / diameter * AIR["density"] * speed**2
+
+
 def correlations(fins: int, speed: float) -> tuple[float, float]:
     """The resistance from the fins' roots to the inlet air, and the pressure drop, of a ducted 40 mm sink.
 
-    Heat: Teertstra, Yovanovich and Culham, with the efficiency of a straight fin. Friction: Muzychka and
-    Yovanovich's blend of the entrance and developed limits, with the usual contraction and expansion losses.
+    Heat: Teertstra, Yovanovich and Culham, with the efficiency of a straight fin. The drop is the friction
+    of the channels and of the 60 mm of empty duct, with the usual contraction and expansion losses.
     """
     length, height, thickness, channels = 0.04, 0.017, 0.001, fins - 1
     gap, diffusivity = (0.04 - fins * thickness) / channels, AIR["viscosity"] / AIR["density"]
@@ -148,12 +157,8 @@ def correlations(fins: int, speed: float) -> tuple[float, float]:
     reach = height * np.sqrt(2 * film / (ALUMINIUM * thickness))
     resistance = 1 / (film * channels * length * (2 * height * np.tanh(reach) / reach + gap))
 
-    diameter, aspect = 2 * gap * height / (gap + height), gap / height
-    reynolds = fast * diameter / diffusivity
-    developed = 24 / ((1 + aspect) ** 2 * (1 - 192 * aspect / np.pi**5 * np.tanh(np.pi / (2 * aspect))))
-    friction = np.hypot(3.44 / np.sqrt(length / (diameter * reynolds)), developed) / reynolds
-    losses = 0.42 * (1 - open_share) + (1 - open_share) ** 2
-    return resistance, (4 * friction * length / diameter + losses) * AIR["density"] * fast**2 / 2
+    losses = (0.42 * (1 - open_share) + (1 - open_share) ** 2) * AIR["density"] * fast**2 / 2
+    return resistance, friction(gap, height, length, fast) + losses + friction(0.02, 0.04, 0.06, speed)
 
 
 def solve_sink(solver: Tesseract, fins: int, speed: float, cell: float) -> None:

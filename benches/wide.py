@@ -46,7 +46,9 @@ def saved(body: dict[str, Any]) -> Path:
 
 def curl(call: Call, url: str) -> Work | None:
     def fetch(route: str, *flags: str) -> bytes:
-        return subprocess.check_output(["curl", "--silent", "--fail-with-body", *flags, f"{url}{call.prefix}/{route}"])
+        return subprocess.check_output(
+            ["curl", "--silent", "--fail-with-body", *flags, f"{url}{call.prefix}/{route}"]
+        )
 
     def as_job() -> None:
         job = json.loads(fetch(f"jobs/{call.endpoint}", *body))["id"]
