@@ -132,7 +132,7 @@ def iterations(solver: Tesseract) -> None:
 
 
 def friction(narrow: float, wide: float, length: float, speed: float) -> float:
-    """The drop along a rectangular channel: Muzychka and Yovanovich's blend of entrance and developed flow."""
+    """The drop along a rectangle: Muzychka and Yovanovich's blend of entrance and developed flow."""
     diameter, aspect = 2 * narrow * wide / (narrow + wide), narrow / wide
     reynolds = speed * diameter * AIR["density"] / AIR["viscosity"]
     developed = 24 / ((1 + aspect) ** 2 * (1 - 192 * aspect / np.pi**5 * np.tanh(np.pi / (2 * aspect))))
