@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 from server import ROOT, serve, timed
 from tesseract_core import Tesseract
 
@@ -173,7 +174,11 @@ def solve_sink(solver: Tesseract, fins: int, speed: float, cell: float) -> None:
         "heat_sources": [{"region": base, "power": 10}],
         "warm_start": False,
     }
-    result = solver.apply(inputs)
+    try:
+        result = solver.apply(inputs)
+    except ValidationError as refusal:
+        row(fins, speed, f"{1000 * cell:.2f}", refusal.errors()[0]["type"])
+        return
     found = result["junction_temperature"] / 10, result["pressure_drop"]
     compared = (
         f"{ours:.3f} | {theirs:.3f} | {ours / theirs - 1:+.1%}"
