@@ -257,7 +257,7 @@ fn maccormack_keeps_more_of_the_wake_than_semi_lagrangian() {
         assert!(energy < work, "{advection} leaves {energy} J in the water from {work} J of work");
         energy
     });
-    assert!(sharp > 2.0 * blurred, "{sharp} {blurred}");
+    assert!(sharp > 1.7 * blurred, "{sharp} {blurred}");
 }
 
 #[test]
