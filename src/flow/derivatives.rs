@@ -236,10 +236,9 @@ impl SteadyFlow {
     }
 
     /// The multiplier on a cell's populations after collision.
-    fn multiplier(&self, seed: &impl Seed, adjoint: &Field<f64>, cell @ [x, y, z]: [usize; 3]) -> [f64; Q] {
+    fn multiplier(&self, seed: &impl Seed, adjoint: &Field<f64>, cell @ [_, y, _]: [usize; 3]) -> [f64; Q] {
         let (layout, values) = (adjoint.layout(), adjoint.values());
-        let (first, direct) =
-            (y * Q * layout.stride() + layout.index(x, z), seed.populations(cell).unwrap_or([0.0; Q]));
+        let (first, direct) = (adjoint.position(cell, 0), seed.populations(cell).unwrap_or([0.0; Q]));
         std::array::from_fn(|q| {
             // Of an end plane's populations, only those that stream into the interior are ever used.
             let is_used = layout.interior().contains(&y)

@@ -9,6 +9,7 @@ use crate::lattice::d3q19::Q;
 use crate::lattice::{DENSITY, Field, Model, Rule};
 use crate::monitor::Monitor;
 
+/// Above this, the stress is mixed along with density and momentum.
 const FAST_CELL_REYNOLDS: f64 = 8.0;
 
 /// 2-norms of the momentum and of the density in a state. They differ in scale, and each must be accurate.

@@ -53,7 +53,8 @@ fn solidity<S: Scalar>(chi: S, heated: bool) -> S {
         return step(chi, 0.4);
     }
     // A tiny share of a good conductor would pin the cell to the solid's temperature, so this step is steeper.
-    let (solid, fluid) = (step(chi, 3.0), S::from(1.0) - step(chi, 3.0));
+    let solid = step(chi, 3.0);
+    let fluid = S::from(1.0) - solid;
     solid * solid / (solid * solid + fluid * fluid)
 }
 

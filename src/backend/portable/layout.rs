@@ -124,6 +124,12 @@ impl Array {
         self.shifted(side / 2, 2 * (side % 2) as i32 - 1)
     }
 
+    /// For values on the faces across a side's axis, each held by the cell above it: those on that side.
+    #[inline(always)]
+    pub fn on_side(self, side: usize) -> Self {
+        self.shifted(side / 2, side as i32 % 2)
+    }
+
     #[inline(always)]
     pub(super) fn position(self, cell: Index) -> isize {
         self.origin + self.extent.offset(cell)

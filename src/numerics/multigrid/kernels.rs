@@ -15,10 +15,7 @@ pub struct SevenPoint {
 impl SevenPoint {
     /// From one weight for each face, held by the cell above it.
     pub fn symmetric(faces: [Array; 3]) -> Self {
-        Self {
-            weights: std::array::from_fn(|side| faces[side / 2].shifted(side / 2, side as i32 % 2)),
-            leak: None,
-        }
+        Self { weights: std::array::from_fn(|side| faces[side / 2].on_side(side)), leak: None }
     }
 
     pub(super) fn is_symmetric(&self) -> bool {

@@ -304,7 +304,7 @@ impl Kernel for Open {
     fn at<C: Cell>(&self, cell: &mut C) {
         let mut openings = cell.zero();
         for side in 0..6 {
-            let is_open = cell.get(self.areas[side / 2].shifted(side / 2, side as i32 % 2)).above(0.0);
+            let is_open = cell.get(self.areas[side / 2].on_side(side)).above(0.0);
             openings = openings + openings.constant(f64::from(1 << side)).only(is_open);
         }
         cell.set(self.openings, openings);

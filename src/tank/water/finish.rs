@@ -68,7 +68,7 @@ impl Water {
         let Self { machine, arrays, sides, solids, .. } = self;
         let (faces, openings, state) = (arrays.faces, arrays.openings, arrays.other);
         let lean = |(side, layer): (usize, Window)| {
-            let covered = faces[side / 2].covered.shifted(side / 2, side as i32 % 2);
+            let covered = faces[side / 2].covered.on_side(side);
             machine.run(layer.overlap(arrays.cells), Lean { side, covered, openings, old, impulse })
         };
         let from_sides: Vec<_> = sides.sealed().map(lean).collect();

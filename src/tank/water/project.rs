@@ -53,7 +53,7 @@ impl Water {
         self.machine.run(cells, Converge { areas: faces.map(|faces| faces.area), velocity, uniform, to });
         self.displace(-1.0, twists, to);
         for (side, layer) in self.sides.sealed().filter(|&(side, _)| self.sides.inflow[side] != 0.0) {
-            let covered = faces[side / 2].covered.shifted(side / 2, side as i32 % 2);
+            let covered = faces[side / 2].covered.on_side(side);
             self.machine
                 .run(layer.overlap(cells), Inflow { covered, openings, speed: self.sides.inflow[side], to });
         }
@@ -127,7 +127,7 @@ impl Water {
         let Self { machine, arrays, sides, solids, .. } = self;
         for placement in solids.placements.iter().filter(|placement| mobility.moves(placement.solid)) {
             for (side, layer) in sides.sealed() {
-                let covered = arrays.faces[side / 2].covered.shifted(side / 2, side as i32 % 2);
+                let covered = arrays.faces[side / 2].covered.on_side(side);
                 let window = layer.overlap(placement.window).overlap(arrays.cells);
                 machine.run(window, Spare { covered, estimate, pressure: arrays.other.pressure });
             }
