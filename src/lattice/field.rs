@@ -260,6 +260,12 @@ impl Field<f64> {
     pub fn rounded(&self) -> Result<Field<f32>> {
         self.map(|value| value as f32)
     }
+
+    /// The largest absolute value.
+    pub fn largest(&self) -> f64 {
+        let of_plane = |y| self.plane(y).iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        self.plane_indices().map(of_plane).reduce(|| 0.0, f64::max)
+    }
 }
 
 /// One step along axis `d`.

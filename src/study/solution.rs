@@ -82,7 +82,7 @@ impl Solution {
 
         let speed = airflow.as_ref().map_or(0.0, |airflow| airflow.speed);
         let (fluid, (diameter, open)) = (inputs.fluid, narrowest_section(problem));
-        let largest_rise = rise.values().iter().fold(0.0, |most: f64, rise| most.max(rise.abs()));
+        let largest_rise = rise.largest();
         let buoyancy = (inputs.gravity * fluid.expansion * largest_rise).abs() * diameter * inputs.cell_size;
         let diagnostics = Diagnostics {
             flow_residual: airflow.as_ref().map_or(0.0, |airflow| airflow.steady().residual),

@@ -1,13 +1,29 @@
 //! One opened GPU: its limits, its compiled kernels, and its first failure.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::shaders::{READ, Shader, WRITTEN};
 use crate::error::{Error, Result};
 
 /// Each new solid brings a few portable kernels of its own, so they are forgotten at this many.
 const MOST_PORTABLE_PIPELINES: usize = 2048;
+
+/// A thread that sleeps wakes long after short work is done, so it first polls for this long.
+const POLLING: Duration = Duration::from_millis(2);
+
+type Compilation = Box<dyn FnOnce() -> Result<wgpu::ComputePipeline> + Send>;
+
+/// A kernel that compiles on a thread of its own, so that those of one submission compile side by side.
+#[derive(Clone)]
+pub struct Pipeline(Arc<LazyLock<Result<wgpu::ComputePipeline>, Compilation>>);
+
+impl Pipeline {
+    pub fn compiled(&self) -> Result<&wgpu::ComputePipeline> {
+        LazyLock::force(&self.0).as_ref().map_err(Error::clone)
+    }
+}
 
 /// What a GPU may use of what its adapter offers. Lowering these takes the paths that a lesser GPU, or a
 /// far larger grid, would take.
@@ -29,11 +45,12 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub limits: GpuLimits,
+    pub is_software: bool,
     /// Every kernel of the lattice has the same bindings, and so has every portable one.
     pub bindings: wgpu::BindGroupLayout,
     pub portable_bindings: wgpu::BindGroupLayout,
-    pipelines: Mutex<HashMap<Shader, wgpu::ComputePipeline>>,
-    portable_pipelines: Mutex<HashMap<(u64, usize), wgpu::ComputePipeline>>,
+    pipelines: Mutex<HashMap<Shader, Pipeline>>,
+    portable_pipelines: Mutex<HashMap<(u64, usize), Pipeline>>,
     failure: Arc<OnceLock<String>>,
 }
 
@@ -107,9 +124,10 @@ impl Gpu {
             device
                 .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
         };
-        let (bindings, portable_bindings) = (layout(WRITTEN, READ), layout(3, 0));
+        let (bindings, portable_bindings) = (layout(WRITTEN, READ), layout(2, 0));
         let (pipelines, portable_pipelines) = Default::default();
         Ok(Self {
+            is_software: is_software(&adapter),
             adapter,
             device,
             queue,
@@ -137,10 +155,6 @@ impl Gpu {
         )
     }
 
-    pub fn is_software(&self) -> bool {
-        is_software(&self.adapter)
-    }
-
     /// Bytes of memory. wgpu does not say, so Vulkan is asked; elsewhere the largest buffer stands in.
     pub fn memory(&self) -> usize {
         #[cfg(not(target_vendor = "apple"))]
@@ -166,23 +180,15 @@ impl Gpu {
 
     /// Waits for all submitted work.
     pub fn wait(&self) -> Result<()> {
-        self.device
-            .poll(wgpu::PollType::wait_indefinitely())
-            .map_err(|cause| Error::Device(cause.to_string()))?;
+        let poll = |kind| self.device.poll(kind).map_err(|cause| Error::Device(cause.to_string()));
+        let (start, polling) = (Instant::now(), if self.is_software { Duration::ZERO } else { POLLING });
+        while start.elapsed() < polling {
+            if poll(wgpu::PollType::Poll)?.is_queue_empty() {
+                return self.check();
+            }
+        }
+        poll(wgpu::PollType::wait_indefinitely())?;
         self.check()
-    }
-
-    /// Waits for all submitted work, and fills `bytes` from the start of a buffer that can be mapped.
-    pub fn read(&self, staging: &wgpu::Buffer, bytes: &mut [u8]) -> Result<()> {
-        let ((sender, mapped), length) = (mpsc::channel(), bytes.len() as u64);
-        staging.map_async(wgpu::MapMode::Read, ..length, move |outcome| _ = sender.send(outcome));
-        self.wait()?;
-        let failed =
-            |cause: &dyn std::fmt::Display| Error::Device(format!("could not read from the GPU: {cause}"));
-        mapped.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
-        bytes.copy_from_slice(&staging.get_mapped_range(..length).map_err(|cause| failed(&cause))?);
-        staging.unmap();
-        Ok(())
     }
 
     pub fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
@@ -196,63 +202,56 @@ impl Gpu {
     }
 
     /// Compiled on first use, and kept for every grid.
-    pub fn pipeline(&self, shader: Shader) -> Result<wgpu::ComputePipeline> {
-        let mut pipelines = self.pipelines.lock().unwrap();
-        if let Some(pipeline) = pipelines.get(&shader) {
-            return Ok(pipeline.clone());
-        }
-        let pipeline = self.compile(shader.file, shader.source(), &self.bindings)?;
-        Ok(pipelines.entry(shader).or_insert(pipeline).clone())
+    pub fn pipeline(&self, shader: Shader) -> Pipeline {
+        let compile = || self.compile(shader.file, shader.source(), &self.bindings);
+        self.pipelines.lock().unwrap().entry(shader).or_insert_with(compile).clone()
     }
 
     /// The same for a portable kernel.
-    pub fn portable_pipeline(
-        &self,
-        key: (u64, usize),
-        source: impl FnOnce() -> String,
-    ) -> Result<wgpu::ComputePipeline> {
+    pub fn portable_pipeline(&self, key: (u64, usize), source: impl FnOnce() -> String) -> Pipeline {
         let mut pipelines = self.portable_pipelines.lock().unwrap();
-        if let Some(pipeline) = pipelines.get(&key) {
-            return Ok(pipeline.clone());
-        }
-        if pipelines.len() == MOST_PORTABLE_PIPELINES {
+        if pipelines.len() > MOST_PORTABLE_PIPELINES {
             pipelines.clear();
         }
-        let pipeline = self.compile("a portable kernel", source(), &self.portable_bindings)?;
-        Ok(pipelines.entry(key).or_insert(pipeline).clone())
+        let compile = || self.compile("a portable kernel", source(), &self.portable_bindings);
+        pipelines.entry(key).or_insert_with(compile).clone()
     }
 
-    fn compile(
-        &self,
-        name: &str,
-        source: String,
-        bindings: &wgpu::BindGroupLayout,
-    ) -> Result<wgpu::ComputePipeline> {
-        let label = Some(name);
-        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
-            label,
-            source: wgpu::ShaderSource::Wgsl(source.into()),
-        });
-        if let Some(problem) = pollster::block_on(module.get_compilation_info()).messages.first() {
-            return Err(Error::Device(format!("{name} did not compile: {}", problem.message)));
-        }
-        let layout = wgpu::PipelineLayoutDescriptor {
-            label,
-            bind_group_layouts: &[Some(bindings)],
-            immediate_size: 0,
-        };
-        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&self.device.create_pipeline_layout(&layout)),
-            module: &module,
-            entry_point: Some("main"),
-            compilation_options: Default::default(),
-            cache: None,
-        });
-        self.check().map(|()| pipeline)
+    fn compile(&self, name: &'static str, source: String, bindings: &wgpu::BindGroupLayout) -> Pipeline {
+        let (device, bindings) = (self.device.clone(), bindings.clone());
+        let thread = std::thread::spawn(move || compile(&device, name, source, &bindings));
+        let join = move || thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Pipeline(Arc::new(LazyLock::new(Box::new(join))))
     }
 
     pub fn compiled(&self) -> usize {
         self.pipelines.lock().unwrap().len()
     }
+}
+
+fn compile(
+    device: &wgpu::Device,
+    name: &str,
+    source: String,
+    bindings: &wgpu::BindGroupLayout,
+) -> Result<wgpu::ComputePipeline> {
+    let label = Some(name);
+    let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
+    // The counter that wgpu would add to each loop keeps the driver from unrolling it.
+    let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..Default::default() };
+    // SAFETY: every loop in the shaders counts up to a bound.
+    let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+    if let Some(problem) = pollster::block_on(module.get_compilation_info()).messages.first() {
+        return Err(Error::Device(format!("{name} did not compile: {}", problem.message)));
+    }
+    let layout =
+        wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(bindings)], immediate_size: 0 };
+    Ok(device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label,
+        layout: Some(&device.create_pipeline_layout(&layout)),
+        module: &module,
+        entry_point: Some("main"),
+        compilation_options: Default::default(),
+        cache: None,
+    }))
 }

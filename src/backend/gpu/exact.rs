@@ -91,8 +91,7 @@ impl DeviceExact {
     pub fn take(&self, queue: &mut Queue) -> Result<Field<f64>> {
         let mut state = Field::zeros(self.model.layout(), Q)?;
         queue.read(&self.state, state.values_mut())?;
-        queue.clear(&self.state);
-        Ok(state)
+        combine::<f64>(queue, &self.state, 0.0, &[]).map(|()| state)
     }
 }
 

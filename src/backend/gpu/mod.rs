@@ -1,12 +1,14 @@
 //! The GPU back end, on wgpu. The kernels are in `shaders/`.
 
+mod commands;
 mod device;
 mod exact;
 mod queue;
 mod shaders;
 mod vectors;
 
-pub use device::{Gpu, GpuLimits, adapters};
+pub use commands::{Commands, Dispatch, LARGEST_DESCRIPTION};
+pub use device::{Gpu, GpuLimits, Pipeline, adapters};
 
 use std::sync::Arc;
 
@@ -75,7 +77,7 @@ impl Operator for GpuOperator {
     }
 
     fn reset(&mut self) {
-        self.queue.abandon();
+        self.queue.commands.abandon();
         self.singles.arena.release_all();
         self.doubles.arena.release_all();
         self.loaded = None;
@@ -103,8 +105,8 @@ impl Operator for GpuOperator {
         write_rounded(queue, &inlet, &model.inlet)?;
         flow.iter().try_for_each(|flow| write_rounded(queue, &base, flow))?;
         let has_room =
-            (layout.values(Q) * size_of::<f64>()) as u64 <= queue.gpu.device.limits().max_buffer_size;
-        let exact = if queue.gpu.limits.f64 && has_room {
+            (layout.values(Q) * size_of::<f64>()) as u64 <= queue.gpu().device.limits().max_buffer_size;
+        let exact = if queue.gpu().limits.f64 && has_room {
             Exact::Device(Box::new(DeviceExact::new(queue, &mut self.doubles, model, flow.map(Arc::as_ref))?))
         } else {
             Exact::Host(HostExact::new(model, flow)?)
@@ -126,8 +128,8 @@ impl Operator for GpuOperator {
         let Loaded { model, drag, base, inlet, .. } = self.loaded.as_ref().expect(NOT_LOADED);
         let shader = Shader { physics: Some((model.collision, rule)), ..Shader::single("step") };
         let Rates { keep, unit, forcing, keep_across, reflect } = Rates::single(model.viscosity);
-        // About a quarter of a second of work, so that a cancelled solve stops soon.
-        let longest_backlog = if self.queue.gpu.is_software() { 2_000_000 } else { 500_000_000 };
+        // A fraction of a second of work, so that a cancelled solve stops soon.
+        let longest_backlog = if self.queue.gpu().is_software { 2_000_000 } else { 500_000_000 };
         let mut state = &start;
         for left in (0..steps).rev() {
             let (next, blends) = (&targets[left % 2], left == 0 && blend != 1.0);
@@ -149,7 +151,7 @@ impl Operator for GpuOperator {
             self.backlog += from.layout.cells();
             if self.backlog > longest_backlog {
                 self.backlog = 0;
-                self.queue.finish()?;
+                self.queue.commands.finish()?;
             }
             monitor.check()?;
         }

@@ -1,4 +1,4 @@
-//! Kernel calls, gathered into few submissions, and copies to and from the host.
+//! The lattice's kernel calls, as dispatches.
 //!
 //! A field is one buffer, which may be larger than one binding. A call is then split into runs of planes,
 //! and each run binds just the window of each field that it touches.
@@ -10,19 +10,20 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use wgpu::BufferUsages as Usage;
 
+use super::commands::{ALIGNMENT, Commands, Dispatch};
 use super::device::Gpu;
 use super::shaders::{READ, Shader, WORKGROUP, WRITTEN};
 use crate::error::{Error, Result};
 use crate::lattice::Layout;
 
-/// Bytes from one call's description to the next: room for it, and a multiple of any offset alignment.
+/// Room for a call's description.
 const CALL_BYTES: usize = 512;
-const CALLS_PER_SUBMISSION: usize = 512;
-const WINDOW_ALIGNMENT: usize = 256;
+/// Calls are submitted when they are this many, or cover this many values, so that the device works on those
+/// while the host prepares the next.
+const CALLS_PER_SUBMISSION: usize = 128;
+const VALUES_PER_SUBMISSION: usize = 200_000_000;
 /// Planes that a kernel may reach beyond its own.
 const REACH: usize = 2;
-/// The most that is copied through one staging buffer.
-const PIECE_BYTES: usize = 64 << 20;
 /// The drivers rotate their vectors, so the combinations are many but each soon recurs or never does.
 const MOST_BIND_GROUPS: usize = 4096;
 
@@ -61,8 +62,7 @@ impl Array {
             ny => 0..ny,
         };
         let start = own.start.saturating_sub(REACH) * self.plane_bytes();
-        start / WINDOW_ALIGNMENT * WINDOW_ALIGNMENT
-            ..(own.end + REACH).min(self.layout.ny) * self.plane_bytes()
+        start / ALIGNMENT * ALIGNMENT..(own.end + REACH).min(self.layout.ny) * self.plane_bytes()
     }
 }
 
@@ -103,7 +103,7 @@ impl<'a> Call<'a> {
     }
 
     /// As `Call` in `shaders/call.wgsl`.
-    fn bytes(&self, first: usize, first_plane: usize, windows: &Windows) -> [u8; CALL_BYTES] {
+    fn bytes(&self, first: usize, first_plane: usize, windows: &Windows) -> Vec<u8> {
         let grid = |&Array { layout, components, .. }: &Array| {
             [
                 layout.nx,
@@ -124,7 +124,8 @@ impl<'a> Call<'a> {
         let words = grid(self.over).into_iter().chain(grid(self.read.first().unwrap_or(&self.over)));
         let words = words.chain([first, first_plane, self.threads, self.choice]).chain(fields).chain([0; 4]);
         // An index past 2^32 wraps here as it does in the shader, and their difference is still right.
-        let mut bytes: Vec<u8> = words.flat_map(|word| (word as u32).to_le_bytes()).collect();
+        let mut bytes = Vec::with_capacity(CALL_BYTES);
+        words.for_each(|word| bytes.extend((word as u32).to_le_bytes()));
         for &number in self.numbers {
             if self.shader.double {
                 bytes.extend(number.to_le_bytes())
@@ -133,41 +134,39 @@ impl<'a> Call<'a> {
             }
         }
         bytes.resize(CALL_BYTES, 0);
-        bytes.try_into().expect("just resized")
+        bytes
     }
 }
 
-struct Dispatch {
-    pipeline: wgpu::ComputePipeline,
-    bindings: wgpu::BindGroup,
-    workgroups: [u32; 2],
-}
-
 pub struct Queue {
-    pub gpu: Arc<Gpu>,
-    descriptions: wgpu::Buffer,
+    pub commands: Commands,
     /// For the bindings that a kernel leaves unused, written and read.
     unused: [wgpu::Buffer; WRITTEN + 1],
     bind_groups: HashMap<Windows, wgpu::BindGroup>,
-    pending: Vec<Dispatch>,
-    pending_descriptions: Vec<u8>,
+    /// Covered by the calls that are not yet submitted.
+    queued_values: usize,
 }
 
 impl Queue {
     pub fn new(gpu: Arc<Gpu>) -> Result<Self> {
-        let unused = || gpu.buffer(WINDOW_ALIGNMENT, Usage::STORAGE);
+        let unused = || gpu.buffer(ALIGNMENT, Usage::STORAGE);
         Ok(Self {
-            descriptions: gpu.buffer(CALLS_PER_SUBMISSION * CALL_BYTES, Usage::UNIFORM | Usage::COPY_DST)?,
             unused: [unused()?, unused()?, unused()?],
             bind_groups: HashMap::new(),
-            pending: Vec::new(),
-            pending_descriptions: Vec::new(),
-            gpu,
+            queued_values: 0,
+            commands: Commands::new(gpu)?,
         })
     }
 
+    pub fn gpu(&self) -> &Gpu {
+        &self.commands.gpu
+    }
+
     pub fn call(&mut self, call: Call) -> Result<()> {
-        let (pipeline, limits) = (self.gpu.pipeline(call.shader)?, self.gpu.limits);
+        let (pipeline, limits) = (self.gpu().pipeline(call.shader), self.gpu().limits);
+        if self.commands.queued() == 0 {
+            self.queued_values = 0;
+        }
         let most_groups = limits.workgroups_per_dimension as usize;
         let fits = |bytes: usize| bytes as u64 <= limits.binding_bytes;
         let mut first_plane = call.planes.start;
@@ -177,7 +176,7 @@ impl Queue {
                 let windows: Windows = std::array::from_fn(|binding| match call.field(binding) {
                     Some(field) if fits(field.bytes()) => (field.buffer.clone(), 0..field.bytes()),
                     Some(field) => (field.buffer.clone(), field.window(call.over.layout, &planes)),
-                    None => (self.unused[binding.min(WRITTEN)].clone(), 0..WINDOW_ALIGNMENT),
+                    None => (self.unused[binding.min(WRITTEN)].clone(), 0..ALIGNMENT),
                 });
                 match (windows.iter().all(|(_, window)| fits(window.len())), planes.len()) {
                     (true, _) => break windows,
@@ -191,19 +190,17 @@ impl Queue {
             };
             let bindings = self.bind_group(&windows);
             for first in (0..call.threads).step_by(most_groups.saturating_mul(WORKGROUP)) {
-                let workgroups =
-                    [(call.threads - first).div_ceil(WORKGROUP).min(most_groups) as u32, planes.len() as u32];
-                self.pending.push(Dispatch {
-                    pipeline: pipeline.clone(),
-                    bindings: bindings.clone(),
-                    workgroups,
-                });
-                self.pending_descriptions.extend(call.bytes(first, first_plane, &windows));
-                if self.pending.len() == CALLS_PER_SUBMISSION {
-                    self.submit(|_| ());
-                }
+                let across = (call.threads - first).div_ceil(WORKGROUP).min(most_groups);
+                let workgroups = [across as u32, planes.len() as u32, 1];
+                let dispatch =
+                    Dispatch { pipeline: pipeline.clone(), bindings: bindings.clone(), workgroups };
+                self.commands.dispatch(dispatch, &call.bytes(first, first_plane, &windows))?;
             }
             first_plane = planes.end;
+        }
+        self.queued_values += call.over.layout.values(call.over.components);
+        if self.commands.queued() >= CALLS_PER_SUBMISSION || self.queued_values >= VALUES_PER_SUBMISSION {
+            self.commands.submit()?;
         }
         Ok(())
     }
@@ -216,94 +213,17 @@ impl Queue {
             self.bind_groups.clear();
         }
         let fields = windows.iter().map(|(buffer, window)| (buffer, window.clone()));
-        let entries = [(&self.descriptions, 0..CALL_BYTES)].into_iter().chain(fields).zip(0..).map(
-            |((buffer, window), binding)| {
-                let window = wgpu::BufferBinding {
-                    buffer,
-                    offset: window.start as u64,
-                    size: wgpu::BufferSize::new(window.len() as u64),
-                };
-                wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(window) }
-            },
-        );
-        let descriptor = wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.gpu.bindings,
-            entries: &entries.collect::<Vec<_>>(),
-        };
-        self.bind_groups
-            .entry(windows.clone())
-            .or_insert(self.gpu.device.create_bind_group(&descriptor))
-            .clone()
-    }
-
-    /// Submits the pending calls, followed by whatever `then` records.
-    fn submit(&mut self, then: impl FnOnce(&mut wgpu::CommandEncoder)) {
-        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        if !self.pending.is_empty() {
-            self.gpu.queue.write_buffer(&self.descriptions, 0, &self.pending_descriptions);
-            self.pending_descriptions.clear();
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            for (number, Dispatch { pipeline, bindings, workgroups: [x, y] }) in
-                self.pending.drain(..).enumerate()
-            {
-                pass.set_pipeline(&pipeline);
-                pass.set_bind_group(0, &bindings, &[(number * CALL_BYTES) as u32]);
-                pass.dispatch_workgroups(x, y, 1);
-            }
-        }
-        then(&mut encoder);
-        self.gpu.queue.submit([encoder.finish()]);
-    }
-
-    /// Runs everything called so far, and waits for it.
-    pub fn finish(&mut self) -> Result<()> {
-        self.submit(|_| ());
-        self.gpu.wait()
-    }
-
-    /// Drops the calls that have not been submitted.
-    pub fn abandon(&mut self) {
-        self.pending.clear();
-        self.pending_descriptions.clear();
-    }
-
-    pub fn clear(&mut self, array: &Array) {
-        self.submit(|encoder| encoder.clear_buffer(&array.buffer, 0, None));
+        let group = self.commands.bind_group(&self.gpu().bindings, CALL_BYTES, fields);
+        self.bind_groups.entry(windows.clone()).or_insert(group).clone()
     }
 
     /// Writes `values` from the value at `start` on.
     pub fn write<T: Pod>(&mut self, array: &Array, start: usize, values: &[T]) -> Result<()> {
-        for (number, piece) in bytemuck::cast_slice::<T, u8>(values).chunks(PIECE_BYTES).enumerate() {
-            // A write takes effect before the next submission, so earlier calls must go first. Waiting for
-            // them frees the last piece's staging memory.
-            self.finish()?;
-            self.gpu.queue.write_buffer(
-                &array.buffer,
-                (start * size_of::<T>() + number * PIECE_BYTES) as u64,
-                piece,
-            );
-        }
-        self.gpu.check()
+        self.commands.write(&array.buffer, start * size_of::<T>(), bytemuck::cast_slice(values))
     }
 
     /// Fills `values` from the start of `array`.
     pub fn read<T: Pod>(&mut self, array: &Array, values: &mut [T]) -> Result<()> {
-        let bytes = bytemuck::cast_slice_mut::<T, u8>(values);
-        let staging = self.gpu.buffer(bytes.len().min(PIECE_BYTES), Usage::MAP_READ | Usage::COPY_DST)?;
-        for (number, piece) in bytes.chunks_mut(PIECE_BYTES).enumerate() {
-            let length = piece.len() as u64;
-            self.submit(|encoder| {
-                encoder.copy_buffer_to_buffer(
-                    &array.buffer,
-                    (number * PIECE_BYTES) as u64,
-                    &staging,
-                    0,
-                    length,
-                )
-            });
-            self.gpu.read(&staging, piece)?;
-        }
-        Ok(())
+        self.commands.read(&array.buffer, bytemuck::cast_slice_mut(values))
     }
 }

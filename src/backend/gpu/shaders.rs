@@ -4,7 +4,7 @@
 //!
 //! - `#include NAME` inserts another file.
 //! - `#write NAME TYPE` and `#read NAME TYPE` bind the next field. Its values are `NAME(place, component)`,
-//!   or `NAME_values[NAME_index(place, component)]`.
+//!   or `NAME_values[NAME_index(place, component)]`. A `vec4` type takes four consecutive values at a time.
 //! - `#each CODE` repeats the code for each lattice velocity, with `$q`, `$opposite`, `$c` and `$weight36`
 //!   (36 times the weight) filled in from the tables in Rust. The loops are thus always unrolled.
 
@@ -105,10 +105,11 @@ fn expand(file: &str, bound: &mut [usize; 2], text: &mut String) {
                     "@group(0) @binding({binding}) var<storage, {access}> {name}_values: array<{element}>;
                      fn {name}_index(p: Place, component: u32) -> u32 {{
                          let field = call.fields[{field}];
-                         return (p.y * field.x + component) * field.y + p.at - field.z;
+                         return ((p.y * field.x + component) * field.y + p.at - field.z) / {lanes}u;
                      }}
                      fn {name}(p: Place, component: u32) -> {element} {{ return {name}_values[{name}_index(p, component)]; }}",
                     binding = *field + 1,
+                    lanes = if element.starts_with("vec4") { 4 } else { 1 },
                 );
                 *field += 1;
             }

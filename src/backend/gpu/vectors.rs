@@ -19,13 +19,9 @@ pub struct Arrays<T> {
 
 impl<T> Arrays<T> {
     pub fn allocate(&mut self, queue: &mut Queue, layout: Layout, components: usize) -> Result<Vector> {
-        let gpu = queue.gpu.clone();
-        self.arena.allocate(
-            layout,
-            components,
-            || Array::new::<T>(&gpu, layout, components),
-            |array| queue.clear(array),
-        )
+        let (create, mut used) = (|| Array::new::<T>(queue.gpu(), layout, components), None);
+        let vector = self.arena.allocate(layout, components, create, |array| used = Some(array.clone()))?;
+        used.map_or(Ok(()), |array| combine::<T>(queue, &array, 0.0, &[])).map(|()| vector)
     }
 
     /// An array of zeros that is held until the operator is reset.
@@ -48,7 +44,7 @@ pub fn combine<T>(queue: &mut Queue, out: &Array, mut own: f64, terms: &[(f64, &
     for terms in terms.chunks(READ).chain(terms.is_empty().then_some(terms)) {
         let numbers: Vec<f64> = [own].into_iter().chain(terms.iter().map(|term| term.0)).collect();
         let read: Vec<&Array> = terms.iter().map(|term| term.1).collect();
-        let threads = out.components * out.layout.stride();
+        let threads = out.components * out.layout.stride() / 4;
         queue.call(Call {
             numbers: &numbers,
             choice: terms.len(),

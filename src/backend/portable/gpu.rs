@@ -1,108 +1,105 @@
 //! Portable kernels on a GPU. All arrays lie in one buffer, so every call shares one bind group, and calls
-//! are gathered into one submission until the host needs a result.
+//! are gathered until the host needs a result.
 
 use std::sync::Arc;
 
 use wgpu::BufferUsages as Usage;
 
+use super::batches::{Batches, Call};
 use super::trace::Tape;
-use super::{Array, Cell, Ghosts, Image, Kernel, MOST_SUMS, Tally, Totals, Window};
-use crate::backend::gpu::Gpu;
+use super::{Array, Ghosts, Image, Kernel, Plan, Tally, Totals, Window};
+use crate::backend::gpu::{Commands, Dispatch, Gpu, LARGEST_DESCRIPTION};
 use crate::error::{Error, Result};
 
 const WORKGROUP: usize = 256;
-/// The most words that a call may have.
-const WORDS: usize = 2048;
-/// `Call` in `shaders/portable/call.wgsl`.
-const CALL_BYTES: usize = 48 + 4 * WORDS;
-const CALL_ALIGNMENT: usize = 256;
-/// Room for the calls of one submission, and for the values that it returns.
-const QUEUE_BYTES: usize = 1 << 20;
-const RESULTS: usize = 1 << 20;
+/// A call with sums has no more workgroups than fill a large GPU, since the host adds up their shares.
+const MOST_SUMMING_GROUPS: usize = 512;
+/// The words of `Call` in `shaders/portable/call.wgsl` that come before the kernel's own.
+const HEADER: usize = 12;
+/// Room for the values that one read returns.
+const RESULTS: usize = 1 << 22;
+/// With this many waiting, the device starts on them while the host prepares more.
+const MOST_BATCHES: usize = 128;
 
 const CALL: &str = include_str!("../../../shaders/portable/call.wgsl");
 const COPY: &str = include_str!("../../../shaders/portable/copy.wgsl");
-const EACH_CELL: &str = include_str!("../../../shaders/portable/each_cell.wgsl");
-const TOTAL: &str = include_str!("../../../shaders/portable/total.wgsl");
+const GHOSTS: &str = include_str!("../../../shaders/portable/ghosts.wgsl");
 
-struct Dispatch {
-    pipeline: wgpu::ComputePipeline,
-    /// Where its description starts.
-    call: usize,
-    groups: usize,
+/// A tally, with where each workgroup's share of it will lie in the results.
+struct Awaited {
+    tally: Tally,
+    shares: std::ops::Range<usize>,
+    /// The peak, and the sums.
+    totals: usize,
 }
 
 pub struct Stream {
-    gpu: Arc<Gpu>,
+    commands: Commands,
     memory: wgpu::Buffer,
-    calls: wgpu::Buffer,
     results: wgpu::Buffer,
-    staging: wgpu::Buffer,
     bindings: wgpu::BindGroup,
-    queued: Vec<Dispatch>,
-    queued_calls: Vec<u8>,
-    /// Each with where its totals will lie in the results, and how many sums it has.
-    awaited: Vec<(Tally, usize, usize)>,
+    batches: Batches,
+    awaited: Vec<Awaited>,
     results_used: usize,
     /// Kept until the next read.
-    failure: Option<Error>,
-    pub submissions: u64,
+    failure: Result<()>,
 }
 
 impl Stream {
-    pub fn new(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
-        let memory = gpu.buffer(bytes, Usage::STORAGE | Usage::COPY_DST)?;
-        let calls = gpu.buffer(QUEUE_BYTES + CALL_BYTES, Usage::UNIFORM | Usage::COPY_DST)?;
-        let shares = gpu.buffer((bytes / WORKGROUP + 4) * (MOST_SUMS + 1) / 4 * 4, Usage::STORAGE)?;
+    pub fn new(gpu: Arc<Gpu>, plan: &Plan) -> Result<Self> {
+        let memory = gpu.buffer(plan.bytes(), Usage::STORAGE | Usage::COPY_DST)?;
         let results = gpu.buffer(4 * RESULTS, Usage::STORAGE | Usage::COPY_SRC)?;
-        let staging = gpu.buffer(4 * RESULTS, Usage::MAP_READ | Usage::COPY_DST)?;
-        let call =
-            wgpu::BufferBinding { buffer: &calls, offset: 0, size: wgpu::BufferSize::new(CALL_BYTES as u64) };
-        let resources = [&memory, &shares, &results].map(|buffer| buffer.as_entire_binding());
-        let resources = [wgpu::BindingResource::Buffer(call)].into_iter().chain(resources);
-        let entries: Vec<_> = resources
-            .zip(0..)
-            .map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource })
-            .collect();
-        let descriptor =
-            wgpu::BindGroupDescriptor { label: None, layout: &gpu.portable_bindings, entries: &entries };
+        let commands = Commands::new(gpu.clone())?;
+        let windows = [&memory, &results].map(|buffer| (buffer, 0..buffer.size() as usize));
         Ok(Self {
-            bindings: gpu.device.create_bind_group(&descriptor),
-            gpu,
+            bindings: commands.bind_group(&gpu.portable_bindings, LARGEST_DESCRIPTION, windows),
+            batches: Batches::new(plan.count(), gpu.limits.workgroups_per_dimension as usize),
+            commands,
             memory,
-            calls,
             results,
-            staging,
-            queued: Vec::new(),
-            queued_calls: Vec::new(),
             awaited: Vec::new(),
             results_used: 0,
-            failure: None,
-            submissions: 0,
+            failure: Ok(()),
         })
+    }
+
+    pub fn submissions(&self) -> u64 {
+        self.commands.submissions
     }
 
     pub fn run<K: Kernel>(&mut self, window: Window, kernel: K) -> Tally {
         let (tape, totals) = (Tape::of(kernel), K::SUMS + 1);
-        if self.results_used + totals > RESULTS {
-            self.failure = self.finish().err();
+        if self.results_used + totals * MOST_SUMMING_GROUPS > RESULTS {
+            self.failure = self.finish();
         }
-        let source = || format!("{EACH_CELL}fn kernel(index: vec3<i32>, offset: i32) {{\n{}}}", tape.text());
-        self.dispatch(tape.hash, totals, source, window, &tape.words, window.count().div_ceil(WORKGROUP));
+        let source = || {
+            let start = "let index = index_of(call, thread); let offset = dot(index, calls[call].strides);";
+            format!("fn kernel(call: u32, thread: u32) {{\n{start}\n{}}}", tape.text())
+        };
+        let groups = self.enqueue(&tape, totals, source, window, window.count());
         if K::SUMS == 0 {
             return Totals::default().into();
         }
-        self.dispatch(0, 1, || TOTAL.into(), window, &[], totals);
-        let tally = Tally(Arc::default());
-        self.awaited.push((tally.clone(), self.results_used, K::SUMS));
-        self.results_used += totals;
+        let (tally, shares) = (Tally(Arc::default()), self.results_used..self.results_used + groups * totals);
+        self.results_used = shares.end;
+        self.awaited.push(Awaited { tally: tally.clone(), shares, totals });
         tally
     }
 
     pub fn fill_ghosts(&mut self, array: Array, Ghosts(images): &Ghosts) {
-        for (axis, images) in images.iter().enumerate().filter(|(_, images)| !images.is_empty()) {
-            self.run(array.extent.with_ghosts().layer(axis, 0), SetLayers { array, axis, images });
+        let (all, count) = (array.extent.with_ghosts(), images.iter().map(Vec::len).sum::<usize>());
+        let layers = (0..3).filter(|&axis| !images[axis].is_empty()).map(|axis| all.layer(axis, 0).count());
+        let Some(threads) = layers.max() else { return };
+        let mut words = vec![array.origin as u32, count as u32, threads as u32, 0];
+        for (images, axis) in images.iter().zip(0..) {
+            for &Image { to, from, scale, offset } in images {
+                words.extend([to as u32, from as u32, scale.to_bits(), offset.to_bits(), axis, 0, 0, 0]);
+            }
         }
+        // Few lengths make few shaders.
+        words.resize(words.len().next_multiple_of(128), 0);
+        let tape = Tape::bare(words.len() as u64, words, &[], &[array]);
+        self.enqueue(&tape, 1, || GHOSTS.into(), all, count * threads);
     }
 
     pub fn download(&mut self, parts: &[(Array, Window)]) -> Result<Vec<f32>> {
@@ -114,14 +111,8 @@ impl Stream {
                 if self.results_used + piece.count() > RESULTS {
                     values.extend(&self.collect()?[std::mem::take(&mut first)..]);
                 }
-                self.dispatch(
-                    1,
-                    1,
-                    || COPY.into(),
-                    piece,
-                    &[array.origin as u32],
-                    piece.count().div_ceil(WORKGROUP),
-                );
+                let tape = Tape::bare(0, vec![array.origin as u32], &[array], &[]);
+                self.enqueue(&tape, 1, || COPY.into(), piece, piece.count());
                 self.results_used += piece.count();
             }
         }
@@ -130,14 +121,12 @@ impl Stream {
     }
 
     pub fn write(&mut self, start: usize, values: &[f32]) {
-        // A write takes effect before the next submission, so earlier calls must go first.
-        self.submit(|_| ());
-        self.gpu.queue.write_buffer(&self.memory, 4 * start as u64, bytemuck::cast_slice(values));
+        let bytes = bytemuck::cast_slice(values);
+        self.failure = self.dispatch().and_then(|()| self.commands.write(&self.memory, 4 * start, bytes));
     }
 
     pub fn clear(&mut self) {
-        let memory = self.memory.clone();
-        self.submit(|encoder| encoder.clear_buffer(&memory, 0, None));
+        self.failure = self.dispatch().and_then(|()| self.commands.clear(&self.memory));
     }
 
     /// Runs everything called so far, and fills in the tallies.
@@ -147,75 +136,72 @@ impl Stream {
 
     fn collect(&mut self) -> Result<Vec<f32>> {
         let mut values = vec![0.0_f32; std::mem::take(&mut self.results_used).max(1)];
-        let (results, staging, awaited) =
-            (self.results.clone(), self.staging.clone(), std::mem::take(&mut self.awaited));
-        self.submit(|encoder| {
-            encoder.copy_buffer_to_buffer(&results, 0, &staging, 0, 4 * values.len() as u64)
-        });
-        self.failure.clone().map_or(Ok(()), Err)?;
-        self.gpu.read(&staging, bytemuck::cast_slice_mut(&mut values))?;
-        for (tally, start, sums) in awaited {
-            let mut totals = Totals { peak: values[start].into(), ..Totals::default() };
-            (0..sums).for_each(|sum| totals.sums[sum] = values[start + 1 + sum].into());
-            let _ = tally.0.set(totals);
+        let awaited = std::mem::take(&mut self.awaited);
+        self.dispatch()?;
+        self.commands.read(&self.results, bytemuck::cast_slice_mut(&mut values))?;
+        for Awaited { tally, shares, totals } in awaited {
+            let mut sum = Totals::default();
+            for share in values[shares].chunks_exact(totals) {
+                sum.peak = sum.peak.max(share[0].into());
+                sum.sums.iter_mut().zip(&share[1..]).for_each(|(sum, &term)| *sum += f64::from(term));
+            }
+            let _ = tally.0.set(sum);
         }
         Ok(values)
     }
 
-    fn dispatch(
+    /// Returns the call's workgroups.
+    fn enqueue(
         &mut self,
-        key: u64,
+        tape: &Tape,
         totals: usize,
         source: impl FnOnce() -> String,
         window: Window,
-        words: &[u32],
-        groups: usize,
-    ) {
-        let constants =
-            || format!("const WORKGROUP = {WORKGROUP}u; const WORDS = {WORDS}u; const TOTALS = {totals}u;");
-        let pipeline = match words.len() {
-            ..=WORDS => {
-                self.gpu.portable_pipeline((key, totals), || format!("{}\n{CALL}{}", constants(), source()))
-            }
-            _ => Err(Error::Device("a solid has too many meshes for one kernel on a GPU".into())),
-        };
-        let pipeline = match pipeline {
-            Ok(pipeline) => pipeline,
-            Err(error) => return self.failure = Some(error),
-        };
-        if self.queued_calls.len() > QUEUE_BYTES {
-            self.submit(|_| ());
-        }
-        let call = self.queued_calls.len();
+        threads: usize,
+    ) -> usize {
+        let gpu = &self.commands.gpu;
+        let most_groups = if totals > 1 { MOST_SUMMING_GROUPS } else { usize::MAX };
+        let groups =
+            threads.div_ceil(WORKGROUP).min(most_groups).min(gpu.limits.workgroups_per_dimension as usize);
         let rows = [
-            (window.low.map(|low| low as u32), window.count()),
+            (window.low.map(|low| low as u32), threads),
             (window.size().map(|size| size as u32), self.results_used),
-            (window.extent.strides.map(|stride| stride as u32), window.count().div_ceil(WORKGROUP)),
+            (window.extent.strides.map(|stride| stride as u32), groups),
         ];
-        let header = rows.map(|([x, y, z], last)| [x, y, z, last as u32]);
-        self.queued_calls.extend_from_slice(bytemuck::bytes_of(&header));
-        self.queued_calls.extend_from_slice(bytemuck::cast_slice(words));
-        self.queued_calls.resize(self.queued_calls.len().next_multiple_of(CALL_ALIGNMENT), 0);
-        self.queued.push(Dispatch { pipeline, call, groups });
+        let (header, words) = (
+            rows.map(|([x, y, z], last)| [x, y, z, last as u32]),
+            tape.words.len().max(1).next_multiple_of(4),
+        );
+        let mut description = [header.as_flattened(), &tape.words].concat();
+        description.resize(HEADER + words, 0);
+        let calls = LARGEST_DESCRIPTION / size_of_val(&description[..]);
+        if calls == 0 {
+            self.failure = Err(Error::Device("a solid has too many meshes for one kernel on a GPU".into()));
+            return groups;
+        }
+        let shader = || {
+            let constants =
+                [("WORKGROUP", WORKGROUP), ("WORDS", words), ("CALLS", calls), ("TOTALS", totals)];
+            constants.map(|(name, value)| format!("const {name} = {value}u;\n")).concat() + CALL + &source()
+        };
+        let (key, Tape { read, written, .. }) = ((tape.hash, totals), tape);
+        let call = Call { key, description: &description, groups, read, written };
+        self.batches.add(call, || gpu.portable_pipeline(key, shader));
+        if self.batches.len() >= MOST_BATCHES {
+            self.failure = self.dispatch().and_then(|()| self.commands.submit());
+        }
+        groups
     }
 
-    /// Submits the queued calls, followed by whatever `then` records.
-    fn submit(&mut self, then: impl FnOnce(&mut wgpu::CommandEncoder)) {
-        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        if !self.queued.is_empty() {
-            self.gpu.queue.write_buffer(&self.calls, 0, &self.queued_calls);
-            self.queued_calls.clear();
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            for Dispatch { pipeline, call, groups } in self.queued.drain(..) {
-                let rows = groups.div_ceil(self.gpu.limits.workgroups_per_dimension as usize);
-                pass.set_pipeline(&pipeline);
-                pass.set_bind_group(0, &self.bindings, &[call as u32]);
-                pass.dispatch_workgroups(groups.div_ceil(rows) as u32, rows as u32, 1);
-            }
-        }
-        then(&mut encoder);
-        self.gpu.queue.submit([encoder.finish()]);
-        self.submissions += 1;
+    /// Hands the batches on, or returns the failure that came before them.
+    fn dispatch(&mut self) -> Result<()> {
+        let batches = self.batches.take();
+        self.failure.clone()?;
+        batches.into_iter().try_for_each(|batch| {
+            let workgroups = [batch.groups as u32, 1, batch.calls as u32];
+            let dispatch = Dispatch { pipeline: batch.pipeline, bindings: self.bindings.clone(), workgroups };
+            self.commands.dispatch(dispatch, bytemuck::cast_slice(&batch.descriptions))
+        })
     }
 }
 
@@ -225,24 +211,4 @@ fn pieces(window: Window, axis: usize, layers: usize) -> impl Iterator<Item = Wi
     (window.low[axis]..high)
         .step_by(layers)
         .map(move |low| window.spanning(axis, low, high.min(low + layers as i32)))
-}
-
-/// Runs on layer 0 of an axis.
-#[derive(Clone, Copy)]
-struct SetLayers<'a> {
-    array: Array,
-    axis: usize,
-    images: &'a [Image],
-}
-
-impl Kernel for SetLayers<'_> {
-    fn at<C: Cell>(&self, cell: &mut C) {
-        for &Image { to, from, scale, offset } in self.images {
-            let mut value = cell.number(offset);
-            if scale != 0.0 {
-                value = value + cell.number(scale) * cell.get(self.array.shifted(self.axis, from));
-            }
-            cell.set(self.array.shifted(self.axis, to), value);
-        }
-    }
 }

@@ -97,6 +97,13 @@ impl Window {
         (low[2]..high[2]).flat_map(move |z| (low[1]..high[1]).map(move |y| [low[0], y, z]))
     }
 
+    /// Where a cell comes among the [`indices`](Self::indices).
+    pub fn position(self, cell: Index) -> usize {
+        let ([x, y, z], [nx, ny, _]) =
+            ([0, 1, 2].map(|axis| (cell[axis] - self.low[axis]) as usize), self.size());
+        x + nx * (y + ny * z)
+    }
+
     /// With x changing fastest.
     pub fn indices(self) -> impl Iterator<Item = Index> {
         self.lines().flat_map(move |[first, y, z]| (first..self.high[0]).map(move |x| [x, y, z]))
@@ -109,6 +116,8 @@ pub struct Array {
     pub extent: Extent,
     /// Where cell (0, 0, 0) lies.
     pub(super) origin: isize,
+    /// Its place in the plan, which its shifted views share.
+    pub(super) number: usize,
 }
 
 impl Array {
@@ -139,6 +148,7 @@ impl Array {
 /// Lays arrays out one after another, before any memory is taken.
 #[derive(Debug, Default)]
 pub struct Plan {
+    arrays: usize,
     values: usize,
     /// Room after the last array, for a kernel that reads past its ghosts and ignores what it finds.
     slack: usize,
@@ -151,12 +161,17 @@ impl Plan {
         let start = self.values.max(3 * plane);
         // An odd number of cache lines apart, so that the same cell of many arrays falls into many cache sets.
         let length = ((plane * (extent.size[2] + 2 * GHOSTS) as usize / BLOCK + 1) | 1) * BLOCK;
-        self.values = start + length;
-        Array { extent, origin: (start + BLOCK) as isize + extent.offset([0, GHOSTS, GHOSTS]) }
+        (self.values, self.arrays) = (start + length, self.arrays + 1);
+        let origin = (start + BLOCK) as isize + extent.offset([0, GHOSTS, GHOSTS]);
+        Array { extent, origin, number: self.arrays - 1 }
     }
 
     pub fn arrays<const N: usize>(&mut self, extent: Extent) -> [Array; N] {
         std::array::from_fn(|_| self.array(extent))
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.arrays
     }
 
     pub fn bytes(&self) -> usize {

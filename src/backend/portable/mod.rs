@@ -7,6 +7,7 @@
 //! On the CPU a kernel is compiled for each instruction set, so everything that it calls must be
 //! `#[inline(always)]`. That rules out closures and iterator adaptors that touch a [`Number`].
 
+mod batches;
 mod cpu;
 mod gpu;
 mod lanes;
@@ -18,6 +19,8 @@ pub use layout::{Array, Extent, GHOSTS, Ghosts, Image, Index, Plan, Window};
 pub use number::{Number, trilinear};
 
 use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
 
 use super::Device;
 use super::gpu::Gpu;
@@ -100,7 +103,7 @@ impl Machine {
         let fits = |gpu: &&Arc<Gpu>| plan.bytes() as u64 <= gpu.limits.binding_bytes;
         Ok(Self(match device.gpu().filter(fits) {
             None => Engine::Cpu(cpu::Memory::new(plan.bytes())?),
-            Some(gpu) => Engine::Gpu(Box::new(gpu::Stream::new(gpu.clone(), plan.bytes())?)),
+            Some(gpu) => Engine::Gpu(Box::new(gpu::Stream::new(gpu.clone(), plan)?)),
         }))
     }
 
@@ -111,7 +114,7 @@ impl Machine {
 
     /// Submissions to a GPU so far.
     pub fn submissions(&self) -> u64 {
-        if let Engine::Gpu(stream) = &self.0 { stream.submissions } else { 0 }
+        if let Engine::Gpu(stream) = &self.0 { stream.submissions() } else { 0 }
     }
 
     /// Runs a kernel at each cell of a window. A failure shows at the next read.
@@ -159,14 +162,17 @@ impl Machine {
     }
 
     /// Sets the cells of an array, and zeroes its ghosts.
-    pub fn upload(&mut self, array: Array, mut value: impl FnMut(Index) -> f32) {
+    pub fn upload(&mut self, array: Array, value: impl Fn(Index) -> f32 + Sync) {
         let (extent, all) = (array.extent, array.extent.with_ghosts());
         let first = extent.offset(all.low);
         let mut values = vec![0.0; (extent.offset(all.high.map(|high| high - 1)) - first + 1) as usize];
-        extent
-            .cells()
-            .indices()
-            .for_each(|cell| values[(extent.offset(cell) - first) as usize] = value(cell));
+        values.par_chunks_mut(extent.strides[2] as usize).enumerate().for_each(|(plane, values)| {
+            let z = all.low[2] + plane as i32;
+            let start = extent.offset([all.low[0], all.low[1], z]);
+            for cell in extent.cells().overlap(all.layer(2, z)).indices() {
+                values[(extent.offset(cell) - start) as usize] = value(cell);
+            }
+        });
         let start = array.position(all.low) as usize;
         match &mut self.0 {
             Engine::Cpu(memory) => memory.values()[start..][..values.len()].copy_from_slice(&values),

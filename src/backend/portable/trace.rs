@@ -21,13 +21,23 @@ pub struct Tape {
     lines: Vec<(&'static str, [u32; 3])>,
     pub words: Vec<u32>,
     pub hash: u64,
+    /// The numbers of the arrays that it touches.
+    pub read: Vec<usize>,
+    pub written: Vec<usize>,
 }
 
 impl Tape {
     pub fn of(kernel: impl Kernel) -> Self {
-        let tape = RefCell::new(Self::default());
+        let (lines, words, read) = (Vec::with_capacity(256), Vec::with_capacity(64), Vec::with_capacity(64));
+        let tape = RefCell::new(Self { lines, words, read, ..Self::default() });
         kernel.at(&mut Recorder(&tape));
         tape.into_inner()
+    }
+
+    /// For a kernel that is written in WGSL, which `hash` then names.
+    pub fn bare(hash: u64, words: Vec<u32>, read: &[Array], written: &[Array]) -> Self {
+        let [read, written] = [read, written].map(|arrays| arrays.iter().map(|array| array.number).collect());
+        Self { lines: Vec::new(), words, hash, read, written }
     }
 
     /// The body of `kernel` in `shaders/portable/call.wgsl`.
@@ -38,7 +48,10 @@ impl Tape {
             for (n, argument) in arguments.into_iter().enumerate() {
                 line = line
                     .replace(&format!("${n}"), &format!("v{argument}"))
-                    .replace(&format!("@{n}"), &format!("call.words[{}][{}]", argument / 4, argument % 4))
+                    .replace(
+                        &format!("@{n}"),
+                        &format!("calls[call].words[{}][{}]", argument / 4, argument % 4),
+                    )
                     .replace(&format!("#{n}"), &format!("{argument}u"));
             }
             let _ = if line.ends_with(';') {
@@ -80,6 +93,7 @@ impl<'a> Recorder<'a> {
 
     /// Where an array on any grid holds the value at an index.
     fn address(self, array: Array, index: Symbol) -> Symbol<'a> {
+        self.0.borrow_mut().read.push(array.number);
         let [origin, pitch, plane] = [array.origin, array.extent.strides[1], array.extent.strides[2]]
             .map(|word| self.word(word as u32));
         let strides = self.line("vec3(1, i32(@0), i32(@1))", [pitch, plane, 0]);
@@ -103,10 +117,12 @@ impl<'a> Cell for Recorder<'a> {
     }
 
     fn get(&self, array: Array) -> Symbol<'a> {
+        self.0.borrow_mut().read.push(array.number);
         self.line("memory[offset + i32(@0)]", [self.word(array.origin as u32), 0, 0])
     }
 
     fn set(&mut self, array: Array, value: Symbol) {
+        self.0.borrow_mut().written.push(array.number);
         self.line("memory[offset + i32(@0)] = $1;", [self.word(array.origin as u32), value.line, 0]);
     }
 

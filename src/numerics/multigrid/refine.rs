@@ -1,6 +1,8 @@
 //! Seven-point equations on a lattice, to the accuracy of f64. Rounds of W-cycles in f32 solve for increments,
 //! and the residual that judges them is taken on the host.
 
+use rayon::prelude::*;
+
 use super::minimal::Minimal;
 use super::{Level, Multigrid, Recipe, SevenPoint};
 use crate::backend::Device;
@@ -88,11 +90,11 @@ pub fn solve(
 ) -> Result<Result<Solved, Failure>> {
     let layout = matrix.layout();
     // Solved for a right-hand side of unit size, so that no square underflows.
-    let size = rhs.values().iter().fold(f64::MIN_POSITIVE, |most, value| most.max(value.abs()));
+    let size = rhs.largest().max(f64::MIN_POSITIVE);
     let rhs = &rhs.map(|value| value / size)?;
     let mut values = Field::<f64>::zeros(layout, 1)?;
     // Everything goes to the device near unit size: the weights by this, the right-hand side by its norm.
-    let unit = matrix.0.values().iter().fold(0.0, |most: f64, weight| most.max(*weight));
+    let unit = matrix.0.largest();
     let (mut plan, extent) = (Plan::default(), Extent::new([layout.nz, layout.nx, layout.interior().len()]));
     let [given, rough, spare, leak] = plan.arrays(extent);
     let weights = plan.arrays(extent);
@@ -140,8 +142,12 @@ pub fn solve(
             monitor.check()?;
             sizes = minimal.improve(machine)?;
         }
-        for (index, add) in extent.cells().indices().zip(minimal.solution(machine)?) {
-            *values.get_mut(cell(index), 0) += f64::from(add) / scale;
-        }
+        let increment = minimal.solution(machine)?;
+        let planes = values.planes_mut().skip(1).zip(increment.par_chunks(layout.nx * layout.nz));
+        planes.for_each(|((_, plane), increment)| {
+            for ((_, _, at), &add) in layout.plane_cells().zip(increment) {
+                plane[at] += f64::from(add) / scale;
+            }
+        });
     }
 }

@@ -113,7 +113,10 @@ impl Water {
             let centre = |face: [i32; 3]| {
                 Point::from(face.map(f64::from)).add_scalar(0.5) - Point::ith(component, 0.5)
             };
-            self.machine.upload(array, |face| (velocity(grid.at(centre(face)))[component] / unit) as f32);
+            let (cells, speed) =
+                (self.arrays.cells, |face| velocity(grid.at(centre(face)))[component] / unit);
+            let speeds: Vec<_> = cells.indices().map(speed).collect();
+            self.machine.upload(array, |face| speeds[cells.position(face)] as f32);
             self.machine.fill_ghosts(array, &self.sides.velocity[component]);
         }
         Ok(())

@@ -89,8 +89,7 @@ impl Water {
             Region { window: if count > 1 { nowhere } else { cells }, is_sealed: true, openings, label }
         };
         self.regions = (0..count).map(region).collect();
-        let [nx, ny, _] = cells.size();
-        let position = |[x, y, z]: [i32; 3]| x as usize + nx * (y as usize + ny * z as usize);
+        let position = |cell| cells.position(cell);
         for (side, layer) in outlets {
             for cell in layer.indices().map(position).filter(|&cell| f64::from(values[cell]).bit(side)) {
                 self.regions[labels[cell] as usize].is_sealed = false;
