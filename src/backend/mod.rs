@@ -106,6 +106,8 @@ pub trait Operator: Send {
     fn release(&mut self, vector: Vector);
     /// Takes all vectors back and forgets the model.
     fn reset(&mut self);
+    /// Whether each call is sent to a device, so that fewer calls are worth a little more work.
+    fn is_remote(&self) -> bool;
     /// Bytes of device memory held.
     fn bytes(&self) -> usize;
 

@@ -35,9 +35,6 @@ impl Anderson {
     /// Takes the newest pair and returns the next iterate, with a vector to hold its update.
     /// `weights` weigh the components of an update against each other.
     pub fn mix(&mut self, operator: &mut dyn Operator, newest: Pair, weights: [f64; 4]) -> Result<Pair> {
-        if self.depth == 0 {
-            return Ok(newest);
-        }
         let mut pairs = Vec::new();
         if let Some(previous) = self.previous.replace(newest) {
             operator.combine(previous.result, -1.0, &[(1.0, newest.result)])?;

@@ -6,8 +6,9 @@
 
 use std::sync::Arc;
 
-use super::cycle::{Cycle, Size};
+use super::cycle::{Cycle, Equation};
 use super::plan::Plan;
+use super::size::Size;
 use crate::backend::{Operator, Source};
 use crate::error::{Error, Result};
 use crate::lattice::{Field, Model, Rule};
@@ -226,12 +227,19 @@ impl<'a> Solve<'a> {
         Ok(Ending::Reached)
     }
 
+    fn equation(&self) -> Equation<'a> {
+        Equation {
+            rule: self.task.rule,
+            source: self.task.linear.map(|(_, source)| source),
+            scale: self.scale,
+        }
+    }
+
     /// Takes the exact state's residual as the next round's constant term, and returns its norm.
     fn measure(&mut self) -> Result<f64> {
-        let (rule, source) = (self.task.rule, self.task.linear.map(|(_, source)| source));
         loop {
             self.monitor.check()?;
-            let norms = self.cycle.operator.residual(rule, source, self.scale, self.cycle.constant_term())?;
+            let norms = self.cycle.residual(self.equation())?;
             self.sweeps += 1;
             self.monitor.count_sweeps(1);
             let change = norms.change.sqrt();
@@ -256,7 +264,7 @@ impl<'a> Solve<'a> {
             if is_newton { Rule::Tangent } else { self.task.rule },
             goal.error.min(for_residual),
         )?;
-        if ending != Ending::Diverged && error < self.error.max(step) {
+        if self.cycle.is_irrevocable() || (ending != Ending::Diverged && error < self.error.max(step)) {
             // A first guess may have been far larger than the solution, which flatters the error.
             let assumed = std::mem::replace(&mut self.whole, self.cycle.commit(self.scale)?);
             self.error = error.max(self.floor(step))
@@ -285,7 +293,7 @@ impl<'a> Solve<'a> {
             if self.sweeps + method.sweeps() >= self.last_sweep || self.cycles_left == 0 {
                 break Ending::Exhausted;
             }
-            let change = self.cycle.run(rule)?;
+            let change = self.cycle.run(rule, self.equation())?;
             (self.sweeps, self.cycles_left) = (self.sweeps + method.sweeps(), self.cycles_left - 1);
             self.whole =
                 if is_increment { known.max(change.result.scaled(1.0 / scale)) } else { change.result };

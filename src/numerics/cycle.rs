@@ -2,49 +2,16 @@
 
 use super::anderson::{Anderson, Pair};
 use super::oseen::Oseen;
-use super::plan::Method;
-use crate::backend::{March, Operator, Stencil, Vector};
+use super::plan::{Method, Stage};
+use super::size::Size;
+use crate::backend::{March, Operator, Residual, Source, Stencil, Vector};
 use crate::error::Result;
 use crate::lattice::d3q19::Q;
-use crate::lattice::{DENSITY, Field, Model, Rule};
+use crate::lattice::{Field, Model, Rule};
 use crate::monitor::Monitor;
 
 /// Above this, the stress is mixed along with density and momentum.
 const FAST_CELL_REYNOLDS: f64 = 8.0;
-
-/// 2-norms of the momentum and of the density in a state. They differ in scale, and each must be accurate.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Size {
-    momentum: f64,
-    density: f64,
-}
-
-impl Size {
-    fn from_squares(squares: [f64; 4]) -> Self {
-        Self { momentum: squares[..DENSITY].iter().sum::<f64>().sqrt(), density: squares[DENSITY].sqrt() }
-    }
-
-    pub fn scaled(self, factor: f64) -> Self {
-        Self { momentum: self.momentum * factor, density: self.density * factor }
-    }
-
-    pub fn max(self, other: Self) -> Self {
-        Self { momentum: self.momentum.max(other.momentum), density: self.density.max(other.density) }
-    }
-
-    /// Weights on squared components that make them relative. Either part may all but vanish, so each is
-    /// measured against at least a hundredth of the other.
-    fn weights(self) -> [f64; 4] {
-        let weight = |own: f64, other: f64| own.max(0.01 * other).powi(-2);
-        let momentum = weight(self.momentum, self.density);
-        [momentum, momentum, momentum, weight(self.density, self.momentum)]
-    }
-
-    pub fn relative_to(self, whole: Self) -> f64 {
-        let weights = whole.weights();
-        (self.momentum.powi(2) * weights[0] + self.density.powi(2) * weights[DENSITY]).sqrt()
-    }
-}
 
 /// What one cycle did, in the iterate's own scale.
 pub struct Change {
@@ -66,8 +33,16 @@ enum Constant {
     EachCycle,
 }
 
+/// What that term is: the exact state's residual under a rule and a source, times a scale.
+#[derive(Clone, Copy)]
+pub struct Equation<'a> {
+    pub rule: Rule,
+    pub source: Option<Source<'a>>,
+    pub scale: f64,
+}
+
 pub struct Cycle<'a> {
-    pub operator: &'a mut dyn Operator,
+    operator: &'a mut dyn Operator,
     monitor: &'a Monitor,
     method: Method,
     anderson: Anderson,
@@ -75,24 +50,25 @@ pub struct Cycle<'a> {
     state: Vector,
     /// Its moments, and the update of density and momentum once it has been through a cycle.
     current: Pair,
-    /// What the mixing last added to those moments.
-    leap: Vector,
     spare: Vector,
-    scratch: Option<Vector>,
     drag: Vector,
-    correction: Option<Correction>,
+    /// None if the plain march is the only method.
+    accelerators: Option<Accelerators>,
     constant: Constant,
-    constant_term: Vector,
-    /// Density and momentum as the cycle began, and the same and the update from the cycle before.
-    cells: Vector,
-    last: Pair,
-    has_last: bool,
+    /// The update from the cycle before, and its size if there was one.
+    last_update: Vector,
+    last_size: Option<Size>,
     /// Density and momentum of the exact state, times a scale that is none while that state is zero.
     committed: Vector,
     committed_scale: Option<f64>,
 }
 
-struct Correction {
+/// What only the faster methods need.
+struct Accelerators {
+    scratch: Vector,
+    constant_term: Vector,
+    /// What the mixing last added to the iterate's moments.
+    leap: Vector,
     oseen: Oseen,
     drift: Vector,
     constant_drift: Vector,
@@ -110,36 +86,36 @@ impl<'a> Cycle<'a> {
         method: Method,
     ) -> Result<Self> {
         let layout = model.layout();
-        let (drag, cells) = (operator.allocate(layout, 1)?, operator.allocate(layout, 4)?);
+        let (drag, last_update) = (operator.allocate(layout, 1)?, operator.allocate(layout, 4)?);
         operator.write(drag, &model.drag)?;
-        let mut correction = None;
-        if method.correction > 0.0 {
-            let oseen = Oseen::new(operator, monitor, model, rule, drag)?;
-            if let Some(base) = base {
-                operator.write(cells, base)?;
-                oseen.set_wind(operator, cells)?;
-            }
-            let mut allocate = || operator.allocate(layout, 4);
-            correction = Some(Correction {
-                oseen,
-                drift: allocate()?,
-                constant_drift: allocate()?,
-                before_drift: allocate()?,
-            });
-        }
         // The other moments follow density and momentum within a few steps, but for the stress in a fast flow.
         let is_fast = model.inlet_speed() > FAST_CELL_REYNOLDS * model.viscosity;
         let mixed = if is_fast && method.history > 0 { 10 } else { 4 };
+        let mut accelerators = None;
+        if method.history > 0 {
+            let oseen = Oseen::new(operator, monitor, model, rule, drag)?;
+            if let Some(base) = base {
+                operator.write(last_update, base)?;
+                oseen.set_wind(operator, last_update)?;
+            }
+            let mut allocate = |components| operator.allocate(layout, components);
+            accelerators = Some(Accelerators {
+                scratch: allocate(Q)?,
+                constant_term: allocate(Q)?,
+                leap: allocate(mixed)?,
+                oseen,
+                drift: allocate(4)?,
+                constant_drift: allocate(4)?,
+                before_drift: allocate(4)?,
+            });
+        }
         let mut allocate = |components| operator.allocate(layout, components);
         Ok(Self {
             state: allocate(Q)?,
             current: Pair { result: allocate(mixed)?, update: allocate(4)? },
-            leap: allocate(mixed)?,
             spare: allocate(Q)?,
-            scratch: method.stages.iter().any(|stage| stage.blend != 1.0).then(|| allocate(Q)).transpose()?,
-            constant_term: allocate(Q)?,
-            last: Pair { result: allocate(4)?, update: allocate(4)? },
-            has_last: false,
+            last_update,
+            last_size: None,
             committed: allocate(4)?,
             committed_scale: None,
             anderson: Anderson::new(method.depth(mixed)),
@@ -148,8 +124,7 @@ impl<'a> Cycle<'a> {
             monitor,
             method,
             drag,
-            correction,
-            cells,
+            accelerators,
         })
     }
 
@@ -159,16 +134,22 @@ impl<'a> Cycle<'a> {
 
     pub fn switch_to(&mut self, method: Method) {
         self.method = method;
-        self.anderson.restart(self.operator, method.depth(self.leap.components));
+        self.anderson.restart(self.operator, method.depth(self.current.result.components));
     }
 
-    /// Where a linear problem's constant term goes before [`start_linear`](Self::start_linear).
-    pub fn constant_term(&self) -> Vector {
-        self.constant_term
+    /// Takes the exact state's residual, which is the constant term for [`start_linear`](Self::start_linear).
+    pub fn residual(&mut self, Equation { rule, source, scale }: Equation) -> Result<Residual> {
+        let out = self.accelerators.as_ref().map_or(self.spare, |accelerators| accelerators.constant_term);
+        self.operator.residual(rule, source, scale, out)
+    }
+
+    /// Whether each cycle goes straight into the exact state; see [`march_update`](Self::march_update).
+    pub fn is_irrevocable(&self) -> bool {
+        self.accelerators.is_none() && !matches!(self.constant, Constant::Absent)
     }
 
     fn start(&mut self, constant: Constant) -> Result<()> {
-        (self.constant, self.has_last) = (constant, false);
+        (self.constant, self.last_size) = (constant, None);
         self.operator.combine(self.state, 0.0, &[])?;
         self.operator.combine(self.current.result, 0.0, &[])
     }
@@ -184,7 +165,9 @@ impl<'a> Cycle<'a> {
     /// Adds the iterate, which is `scale` times its true size, to the exact state, and returns that state's size.
     pub fn commit(&mut self, scale: f64) -> Result<Size> {
         self.anderson.shift(self.operator, self.current.result)?;
-        self.operator.accumulate(1.0 / scale, self.state)?;
+        if !self.is_irrevocable() {
+            self.operator.accumulate(1.0 / scale, self.state)?;
+        }
         let (own, own_scale) = self.committed_scale.map_or((0.0, scale), |earlier| (1.0, earlier));
         self.operator.combine(self.committed, own, &[((own_scale / scale) as f32, self.current.result)])?;
         self.committed_scale = Some(own_scale);
@@ -219,109 +202,146 @@ impl<'a> Cycle<'a> {
         let layout = model.layout();
         let velocity = Field::from_fn(layout, |[x, y, z]| {
             let drag = |y: usize| model.drag.at::<1>([x, y.min(layout.ny - 1), z])[0].max(0.0);
-            [0.0, model.inlet.at::<3>([x, 0, z])[1] / (1.0 + drag(y) + drag(y + 1)).powi(2), 0.0]
+            [0.0, model.inlet.at::<3>([x, 0, z])[1] / (1.0 + drag(y) + drag(y + 1)).powi(2), 0.0, 0.0]
         })?;
-        let (faces, pressure) = (self.operator.allocate(layout, 3)?, self.operator.allocate(layout, 1)?);
+        // Neither update is needed before the first cycle.
+        let (faces, pressure) = (self.current.update, self.last_update);
         self.operator.write(faces, &velocity)?;
-        match self.correction.as_mut().filter(|_| self.method.correction > 0.0) {
-            Some(correction) => correction.oseen.guess(self.operator, faces, self.state)?,
+        self.operator.combine(pressure, 0.0, &[])?;
+        match self.accelerators.as_mut().filter(|_| self.method.correction > 0.0) {
+            Some(accelerators) => accelerators.oseen.guess(self.operator, faces, self.state)?,
             None => self.operator.apply(
                 Stencil::Lift { ends: true },
                 &[faces, pressure, self.drag],
                 self.state,
             )?,
         }
-        self.operator.release(faces);
-        self.operator.release(pressure);
         self.observe()
     }
 
-    fn filter_and_correct(&mut self, rule: Rule) -> Result<()> {
-        let (operator, x) = (&mut *self.operator, &mut self.state);
-        let mut correction = self.correction.as_mut().filter(|_| self.method.correction > 0.0);
+    fn march(&mut self, rule: Rule, Stage { steps, blend }: Stage, source: Option<Vector>) -> Result<()> {
+        let (from, to) = (self.state, self.spare);
+        let scratch = self.accelerators.as_ref().map_or(from, |accelerators| accelerators.scratch);
+        self.operator.march(March { rule, steps, blend, from, to, scratch, source }, self.monitor)?;
+        self.monitor.count_sweeps(steps as u64);
+        (self.state, self.spare) = (to, from);
+        Ok(())
+    }
 
-        let source = matches!(self.constant, Constant::EachStep).then_some(self.constant_term);
-        let last_stage = self.method.stages.last().expect("a method has a stage");
-        for (number, stage) in self.method.stages.iter().enumerate() {
-            if let Some(correction) = correction.as_ref().filter(|_| number + 1 == self.method.stages.len()) {
-                operator.apply(Stencil::Moments, &[*x], correction.before_drift)?;
+    /// The plain march of a linear problem, in two arrays. With `r` for the constant term and `n` steps a cycle,
+    /// the first update is `(1 + A + ... + A^(n-1)) r`, and each later one is `A^n` times the last. So the state
+    /// holds only the update, the exact state adds it up, and `r` is worked out anew each time that it is needed.
+    fn march_update(&mut self, rule: Rule, equation: Equation) -> Result<()> {
+        let stage = self.method.stages[0];
+        if matches!(self.constant, Constant::EachStep) {
+            for _ in 0..stage.steps {
+                self.march(rule, Stage { steps: 1, ..stage }, None)?;
+                self.residual(equation)?;
+                self.operator.combine(self.state, 1.0, &[(1.0, self.spare)])?;
             }
-            let (from, to, scratch) = (*x, self.spare, self.scratch.unwrap_or(*x));
-            operator.march(
-                March { rule, steps: stage.steps, blend: stage.blend, from, to, scratch, source },
-                self.monitor,
-            )?;
-            self.monitor.count_sweeps(stage.steps as u64);
-            (*x, self.spare) = (to, from);
+            self.constant = Constant::EachCycle;
+        } else {
+            self.march(rule, stage, None)?;
         }
+        self.operator.accumulate(1.0 / equation.scale, self.state)?;
+        self.operator.apply(Stencil::Moments, &[self.state], self.current.update)?;
+        self.operator.combine(self.current.result, 1.0, &[(1.0, self.current.update)])
+    }
 
-        if let Some(Correction { oseen, drift, constant_drift, before_drift }) = &mut correction {
-            operator.apply(Stencil::Moments, &[*x], *drift)?;
+    fn filter_and_correct(&mut self, rule: Rule) -> Result<()> {
+        let (&last, earlier) = self.method.stages.split_last().expect("a method has a stage");
+        let Some(Accelerators { constant_term, drift, constant_drift, before_drift, .. }) = self.accelerators
+        else {
+            return self.march(rule, last, None);
+        };
+        let (source, corrects) = (
+            matches!(self.constant, Constant::EachStep).then_some(constant_term),
+            self.method.correction > 0.0,
+        );
+        earlier.iter().try_for_each(|&stage| self.march(rule, stage, source))?;
+        if corrects {
+            self.operator.apply(Stencil::Moments, &[self.state], before_drift)?;
+        }
+        self.march(rule, last, source)?;
+
+        let (operator, x) = (&mut *self.operator, self.state);
+        let oseen =
+            self.accelerators.as_mut().filter(|_| corrects).map(|accelerators| &mut accelerators.oseen);
+        if let Some(oseen) = &oseen {
+            operator.apply(Stencil::Moments, &[x], drift)?;
             match self.constant {
                 Constant::Absent => {
-                    oseen.set_wind(operator, *drift)?;
-                    operator.combine(*drift, 1.0, &[(-1.0, *before_drift)])?;
+                    oseen.set_wind(operator, drift)?;
+                    operator.combine(drift, 1.0, &[(-1.0, before_drift)])?;
                 }
                 Constant::EachStep => {
-                    operator.combine(*drift, 1.0, &[(-1.0, *before_drift)])?;
-                    operator.combine(*constant_drift, 0.0, &[(1.0, *drift)])?;
+                    operator.combine(drift, 1.0, &[(-1.0, before_drift)])?;
+                    operator.combine(constant_drift, 0.0, &[(1.0, drift)])?;
                 }
                 Constant::EachCycle => {
-                    operator.combine(*drift, 1.0, &[(-1.0, *before_drift), (1.0, *constant_drift)])?
+                    operator.combine(drift, 1.0, &[(-1.0, before_drift), (1.0, constant_drift)])?
                 }
             }
         }
         match self.constant {
             Constant::Absent => {}
             Constant::EachStep => {
-                operator.combine(self.constant_term, 0.0, &[(1.0, *x)])?;
+                operator.combine(constant_term, 0.0, &[(1.0, x)])?;
                 self.constant = Constant::EachCycle;
             }
-            Constant::EachCycle => operator.combine(*x, 1.0, &[(1.0, self.constant_term)])?,
+            Constant::EachCycle => operator.combine(x, 1.0, &[(1.0, constant_term)])?,
         }
-        if let Some(Correction { oseen, drift, .. }) = correction {
-            self.monitor.check()?;
-            oseen.correct(
-                operator,
-                *drift,
-                self.method.correction / (last_stage.blend * last_stage.steps as f32),
-                *x,
-            )?;
-        }
-
-        Ok(())
+        let Some(oseen) = oseen else { return Ok(()) };
+        self.monitor.check()?;
+        oseen.correct(operator, drift, self.method.correction / (last.blend * last.steps as f32), x)
     }
 
     /// Replaces the iterate by the result of one cycle under `rule`.
-    pub fn run(&mut self, rule: Rule) -> Result<Change> {
-        self.operator.combine(self.cells, 0.0, &[(1.0, self.current.result)])?;
-        self.filter_and_correct(rule)?;
-        self.observe()?;
-        let (operator, Pair { result, update }) = (&mut *self.operator, &self.current);
-        operator.combine(*update, 0.0, &[(1.0, *result), (-1.0, self.cells)])?;
-        let last = &mut self.last;
-        operator.combine(last.result, -1.0, &[(1.0, self.cells)])?;
-        operator.combine(last.update, -1.0, &[(1.0, *update)])?;
+    pub fn run(&mut self, rule: Rule, equation: Equation) -> Result<Change> {
+        let Pair { result, update } = self.current;
+        if self.is_irrevocable() {
+            self.march_update(rule, equation)?;
+        } else {
+            self.operator.combine(update, 0.0, &[(1.0, result)])?;
+            self.filter_and_correct(rule)?;
+            self.observe()?;
+            self.operator.combine(update, -1.0, &[(1.0, result)])?;
+        }
+        let answered = self.last_update;
+        self.operator.combine(answered, -1.0, &[(1.0, update)])?;
+        // Since the cycle before, the iterate has moved by that cycle's update and by the leap. The drift is spent.
+        let moved = self.accelerators.as_ref().map_or(answered, |accelerators| accelerators.drift);
+        if let Some(leap) = self.leap() {
+            self.operator.combine(moved, 0.0, &[(1.0, update), (-1.0, answered), (1.0, leap)])?;
+        }
         let squares =
-            operator.dots(&[*update, last.result, last.update, *result].map(|vector| (vector, vector)))?;
-        std::mem::swap(&mut last.result, &mut self.cells);
-        operator.combine(last.update, 0.0, &[(1.0, *update)])?;
-        let secant = self.has_last.then(|| (Size::from_squares(squares[1]), Size::from_squares(squares[2])));
-        self.has_last = true;
-        Ok(Change { result: Size::from_squares(squares[3]), update: Size::from_squares(squares[0]), secant })
+            self.operator.dots(&[update, result, answered, moved].map(|vector| (vector, vector)))?;
+        self.operator.combine(self.last_update, 0.0, &[(1.0, update)])?;
+        let [update, result, answered, moved] = [0, 1, 2, 3].map(|n| Size::from_squares(squares[n]));
+        let secant = self
+            .last_size
+            .replace(update)
+            .map(|last| (if self.leap().is_some() { moved } else { last }, answered));
+        Ok(Change { result, update, secant })
+    }
+
+    /// None if the method does not mix.
+    fn leap(&self) -> Option<Vector> {
+        self.accelerators.as_ref().filter(|_| self.method.history > 0).map(|accelerators| accelerators.leap)
     }
 
     /// How far the mixing has just moved the iterate from the cycle's result.
     pub fn extrapolation(&mut self) -> Result<Size> {
-        Ok(Size::from_squares(self.operator.dots(&[(self.leap, self.leap)])?[0]))
+        let Some(leap) = self.leap() else { return Ok(Size::default()) };
+        Ok(Size::from_squares(self.operator.dots(&[(leap, leap)])?[0]))
     }
 
     /// Mixes the last cycle's result with those before it. `whole` is the size of the solution.
     pub fn mix(&mut self, whole: Size) -> Result<()> {
         self.monitor.check()?;
-        let unmixed = self.current.result;
+        let (Some(leap), unmixed) = (self.leap(), self.current.result) else { return Ok(()) };
         self.current = self.anderson.mix(self.operator, self.current, whole.weights())?;
-        self.operator.combine(self.leap, 0.0, &[(1.0, self.current.result), (-1.0, unmixed)])?;
-        self.operator.apply(Stencil::AddMoments, &[self.leap], self.state)
+        self.operator.combine(leap, 0.0, &[(1.0, self.current.result), (-1.0, unmixed)])?;
+        self.operator.apply(Stencil::AddMoments, &[leap], self.state)
     }
 }

@@ -11,6 +11,7 @@
 //! staggered grid with hybrid upwinding and solved by multigrid, velocity and pressure together, with
 //! Uzawa's iteration as the smoother. How well they are solved affects the speed and never the answer.
 
+use super::REMOTE_DOUBLINGS;
 use super::faces::Faces;
 use crate::backend::{Operator, Stencil, Vector};
 use crate::error::Result;
@@ -163,7 +164,7 @@ impl Oseen {
         )?;
         operator.apply(Stencil::Restrict, &[fine.defect, fine.share], coarse.rhs)?;
         self.clear(operator, level + 1)?;
-        for _ in 0..2 {
+        for _ in 0..if operator.is_remote() && level >= REMOTE_DOUBLINGS { 1 } else { 2 } {
             self.cycle(operator, level + 1)?;
         }
         let (fine, coarse) = (&self.grids[level], &self.grids[level + 1]);

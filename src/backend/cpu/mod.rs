@@ -92,6 +92,10 @@ impl Operator for CpuOperator {
         self.loaded = None;
     }
 
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn bytes(&self) -> usize {
         self.vectors.iter().map(Field::bytes).sum()
     }

@@ -83,6 +83,10 @@ impl Operator for GpuOperator {
         self.loaded = None;
     }
 
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn bytes(&self) -> usize {
         self.singles.bytes() + self.doubles.bytes()
     }

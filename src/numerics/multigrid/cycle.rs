@@ -2,6 +2,7 @@
 
 use super::kernels::{Coarsen, Defect, Prolong, Relax, Restrict, SevenPoint};
 use crate::backend::portable::{Array, Ghosts, Machine, Plan};
+use crate::numerics::REMOTE_DOUBLINGS;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Recipe {
@@ -115,8 +116,9 @@ impl Multigrid {
         }
         machine.run(cells, Defect { matrix, rhs, values: pair[0], to: pair[1] });
         machine.run(coarse.rhs.extent.cells(), Restrict { fine: pair[1], coarse: coarse.rhs });
-        // A second visit to the tiny grids would be all overhead.
-        let is_tiny = coarse.rhs.extent.size.iter().all(|&length| length <= 2);
+        // A second visit to the tiny grids would be all overhead, and on a GPU all but the finest are tiny.
+        let is_tiny = coarse.rhs.extent.size.iter().all(|&length| length <= 2)
+            || (machine.is_remote() && depth >= REMOTE_DOUBLINGS);
         for visit in 0..if is_tiny { 1 } else { self.recipe.visits } {
             self.visit(machine, depth + 1, visit == 0);
         }
