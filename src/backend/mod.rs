@@ -115,8 +115,9 @@ pub trait Operator: Send {
     fn write(&mut self, vector: Vector, field: &Field<f64>) -> Result<()>;
     fn read(&mut self, vector: Vector) -> Result<Field<f32>>;
 
-    /// Sets the model, and the flow that the linear rules are taken about. Zeroes the exact state.
-    fn load(&mut self, model: &Arc<Model>, base: Option<&Arc<Field<f64>>>) -> Result<()>;
+    /// Sets the model, and the flow that the linear rules are taken about. Zeroes the exact state, and returns
+    /// the model's drag.
+    fn load(&mut self, model: &Arc<Model>, base: Option<&Arc<Field<f64>>>) -> Result<Vector>;
     fn march(&mut self, march: March, monitor: &Monitor) -> Result<()>;
     /// Sets `out` to `scale (T(exact) + source - exact)`, worked in f64. Under the forward rule, later
     /// linear marches are then taken about the exact state. `source` stays the same from one `load` on.

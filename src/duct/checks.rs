@@ -3,6 +3,7 @@
 use super::{Inputs, Problem};
 use crate::error::{Error, Result, require};
 use crate::flow::has_open_path;
+use crate::lattice::field::c_cell;
 use crate::lattice::{Layout, Rule};
 use crate::numerics::Failure;
 
@@ -68,11 +69,6 @@ fn check_settings(inputs: &Inputs) -> Result<()> {
     Ok(())
 }
 
-fn position(inputs: &Inputs, index: usize) -> [usize; 3] {
-    let [_, ny, nz] = inputs.shape;
-    [index / (ny * nz), index / nz % ny, index % nz]
-}
-
 fn range(chi: &[f64]) -> (f64, f64) {
     chi.iter()
         .fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), &value| (least.min(value), most.max(value)))
@@ -82,7 +78,7 @@ fn check_chi(inputs: &Inputs) -> Result<()> {
     if let Some(index) = inputs.chi.iter().position(|value| !value.is_finite()) {
         let message = format!(
             "chi{:?} is {}; every solid fraction must be a finite number from 0 to 1",
-            position(inputs, index),
+            c_cell(inputs.shape, index),
             inputs.chi[index]
         );
         return Err(Error::refused("chi_not_finite", "chi", message));

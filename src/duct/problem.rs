@@ -8,6 +8,7 @@ use super::checks;
 use crate::error::{Error, Result};
 use crate::flow::{Settings, Solutions};
 use crate::lattice::collision::CollisionKind;
+use crate::lattice::field::c_index;
 use crate::lattice::{Field, Layout, Model, Rule};
 use crate::numerics::{Goal, Plan, working_memory};
 
@@ -93,8 +94,8 @@ impl Inputs {
         self.viscosity.unwrap_or_else(|| self.speed() * self.length() / self.reynolds)
     }
 
-    pub(super) fn index(&self, [x, y, z]: [usize; 3]) -> usize {
-        (x * self.shape[1] + y) * self.shape[2] + z
+    pub(super) fn index(&self, cell: [usize; 3]) -> usize {
+        c_index(self.shape, cell)
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::error::{Result, require};
 use crate::lattice::Layout;
 use crate::lattice::d3q19::VELOCITIES;
+use crate::lattice::field::c_index;
 
 /// Whether fluid cells join the first plane, which must be all fluid, to the last along the lattice's links.
 pub fn has_open_path(layout: Layout, is_fluid: impl Fn([usize; 3]) -> bool) -> bool {
@@ -15,8 +16,10 @@ pub fn has_open_path(layout: Layout, is_fluid: impl Fn([usize; 3]) -> bool) -> b
         if cell[1] == layout.ny - 1 {
             return true;
         }
-        for next @ [x, y, z] in moves.into_iter().filter_map(|c| layout.step(cell, c)) {
-            if !std::mem::replace(&mut seen[(x * layout.ny + y) * layout.nz + z], true) && is_fluid(next) {
+        for next in moves.into_iter().filter_map(|c| layout.step(cell, c)) {
+            if !std::mem::replace(&mut seen[c_index([layout.nx, layout.ny, layout.nz], next)], true)
+                && is_fluid(next)
+            {
                 stack.push(next);
             }
         }

@@ -268,6 +268,18 @@ impl Field<f64> {
     }
 }
 
+/// Where a cell lies in a user's array of this shape, which is in C order.
+#[inline]
+pub fn c_index([_, ny, nz]: [usize; 3], [x, y, z]: [usize; 3]) -> usize {
+    (x * ny + y) * nz + z
+}
+
+/// The inverse of [`c_index`].
+#[inline]
+pub fn c_cell([_, ny, nz]: [usize; 3], index: usize) -> [usize; 3] {
+    [index / (ny * nz), index / nz % ny, index % nz]
+}
+
 /// One step along axis `d`.
 #[inline(always)]
 pub const fn along(d: usize, step: isize) -> [isize; 3] {

@@ -52,17 +52,14 @@ pub fn solve<System: AsMut<Machine>>(
 ) -> Result<Outcome> {
     let machine = system.as_mut();
     let mut tallies: Vec<Tally> = parts.iter().map(|&part| machine.run(part.window, Start(part))).collect();
-    let first = machine.read_all(&tallies)?.sums[0].sqrt();
-    let target = (goal.relative * first).max(goal.absolute);
-    let (mut norm, mut expected, mut last, mut iterations) = (first, first, None, 0);
+    let (mut first, mut norm, mut may_end, mut last, mut iterations) = (None, f64::NAN, false, None, 0);
     loop {
         // The norm comes back with the next products for free. Wait for it sooner only if it may end the solve.
-        let mut products = None;
-        if system.as_mut().is_remote() && expected > 3.0 * target {
-            products = Some(apply(system)?);
-        }
+        let products = (system.as_mut().is_remote() && !may_end).then(|| apply(system)).transpose()?;
         let machine = system.as_mut();
         let before = std::mem::replace(&mut norm, machine.read_all(&tallies)?.sums[0].sqrt());
+        let first = *first.get_or_insert(norm);
+        let target = (goal.relative * first).max(goal.absolute);
         if norm <= target || !norm.is_finite() || iterations == goal.most_iterations {
             let remainders =
                 tallies.iter().map(|tally| Ok(machine.read(tally)?.sums[1])).collect::<Result<_>>()?;
@@ -74,7 +71,7 @@ pub fn solve<System: AsMut<Machine>>(
                 remainders,
             });
         }
-        expected = norm * norm / before;
+        may_end = norm * (norm / before).min(1.0) <= 3.0 * target;
 
         let [weighted, energy] = products.map_or_else(|| apply(system), Ok)?;
         let (keep, curvature) = last.map_or((0.0, energy), |(last_weighted, last_curvature): (f64, f64)| {

@@ -102,8 +102,7 @@ pub fn converge(
     let methods = &task.plan.0;
     let base = task.linear.map(|(base, _)| base);
     monitor.begin_stage(task.rule.name());
-    operator.load(task.model, base)?;
-    let cycle = Cycle::new(operator, monitor, task.model, task.rule, base.map(Arc::as_ref), methods[0])?;
+    let cycle = Cycle::new(operator, monitor, task.model, task.rule, base, methods[0])?;
     let mut solve = Solve::new(cycle, monitor, task);
     let mut ending = Ending::Exhausted;
     for (number, &method) in methods.iter().enumerate() {

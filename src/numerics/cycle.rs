@@ -1,5 +1,7 @@
 //! One cycle of the iteration, in f32: march through a filter, correct the slow modes, and mix.
 
+use std::sync::Arc;
+
 use super::anderson::{Anderson, Pair};
 use super::oseen::Oseen;
 use super::plan::{Method, Stage};
@@ -76,18 +78,17 @@ struct Accelerators {
 }
 
 impl<'a> Cycle<'a> {
-    /// Allocates for `method`, which must need at least as much as any that follows it.
+    /// Loads the model, and allocates for `method`, which must need at least as much as any that follows it.
     pub fn new(
         operator: &'a mut dyn Operator,
         monitor: &'a Monitor,
-        model: &Model,
+        model: &Arc<Model>,
         rule: Rule,
-        base: Option<&Field<f64>>,
+        base: Option<&Arc<Field<f64>>>,
         method: Method,
     ) -> Result<Self> {
         let layout = model.layout();
-        let (drag, last_update) = (operator.allocate(layout, 1)?, operator.allocate(layout, 4)?);
-        operator.write(drag, &model.drag)?;
+        let (drag, last_update) = (operator.load(model, base)?, operator.allocate(layout, 4)?);
         // The other moments follow density and momentum within a few steps, but for the stress in a fast flow.
         let is_fast = model.inlet_speed() > FAST_CELL_REYNOLDS * model.viscosity;
         let mixed = if is_fast && method.history > 0 { 10 } else { 4 };

@@ -48,7 +48,7 @@ const PLAIN_MARCH: Method =
 // Bytes for each position of a layout, counted from what `converge` and its callers allocate.
 
 /// Two states in f64 (the forward solution and the one being solved), two in f32, and the small fields.
-const PLAIN_BYTES: usize = 2 * 152 + 2 * 76 + 128;
+const PLAIN_BYTES: usize = 2 * 152 + 2 * 76 + 124;
 /// Two more arrays for the filter and the constant term, the multigrid, and the stresses that may be mixed.
 const CORRECTION_BYTES: usize = 2 * 76 + 206 + 48;
 /// The density and momentum of one result, and of its update.

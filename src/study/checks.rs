@@ -4,6 +4,7 @@ use super::domain::Domain;
 use super::{Drive, Inputs, Occupancy, Solid};
 use crate::error::{Result, require};
 use crate::flow::has_open_path;
+use crate::lattice::field::c_cell;
 
 /// Room beyond [0, 1] for difference checks, inclusive even for values that were rounded through f32.
 const FRACTION_SLACK: f64 = 1.001e-3;
@@ -121,11 +122,7 @@ fn check_solid(solid: &Solid, [nx, ny, nz]: [usize; 3]) -> Result<()> {
         } else {
             "a finite distance"
         };
-        format!(
-            "{field}{:?} is {}, but must be {wanted}.",
-            [index / (ny * nz), index / nz % ny, index % nz],
-            values[index]
-        )
+        format!("{field}{:?} is {}, but must be {wanted}.", c_cell([nx, ny, nz], index), values[index])
     })
 }
 

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::mixture::{fraction, idle_solid, widened};
 use super::{Drive, Inputs, Occupancy};
 use crate::error::Result;
+use crate::lattice::field::{c_cell, c_index};
 use crate::lattice::real::Scalar;
 use crate::lattice::{Field, Layout};
 use crate::numerics::multigrid::side_offset;
@@ -73,7 +74,8 @@ impl Domain {
         let chi = |index: usize| {
             inputs.solid.as_ref().map_or(0.0, |solid| inputs.fraction(solid.occupancy.values()[index]))
         };
-        let has_solid = |y: usize| (0..nx).any(|x| (0..nz).any(|z| chi((x * ny + y) * nz + z) > TRACE));
+        let has_solid =
+            |y: usize| (0..nx).any(|x| (0..nz).any(|z| chi(c_index(inputs.shape, [x, y, z])) > TRACE));
         let planes: Vec<bool> = (0..ny).into_par_iter().map(has_solid).collect();
 
         // Each is all or nothing, so that results do not jump each time that a surface passes a plane.
@@ -150,8 +152,8 @@ impl Domain {
     /// The cell at an index of the user's arrays.
     #[inline]
     pub fn cell(&self, index: usize) -> [usize; 3] {
-        let (ny, nz) = (self.planes.len(), self.layout.nz);
-        [index / (ny * nz), self.planes.start + index / nz % ny, index % nz]
+        let [x, y, z] = c_cell([self.layout.nx, self.planes.len(), self.layout.nz], index);
+        [x, self.planes.start + y, z]
     }
 
     /// `value` of each of the user's cells, in C order.
@@ -184,5 +186,5 @@ impl Domain {
 
 #[inline]
 fn user_index(layout: Layout, planes: &Range<usize>, [x, y, z]: [usize; 3]) -> Option<usize> {
-    planes.contains(&y).then(|| (x * planes.len() + y - planes.start) * layout.nz + z)
+    planes.contains(&y).then(|| c_index([layout.nx, planes.len(), layout.nz], [x, y - planes.start, z]))
 }

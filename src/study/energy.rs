@@ -180,31 +180,36 @@ impl<'a> Energy<'a> {
         self.outflow(rise, cell, self.beyond(cell, side), self.side(cell, side))
     }
 
-    /// The matrix, and the heat that walls and held cells would give a cell at the inlet temperature.
-    fn assemble(&self) -> Result<(Matrix, Field<f64>)> {
-        let rows = Field::from_fn(self.layout(), |cell| {
-            let mut row = [0.0; 8];
+    /// The rise beyond a side, if a wall or a held cell fixes it.
+    fn fixed_rise(&self, beyond: Beyond) -> Option<f64> {
+        match beyond {
+            Beyond::Cell(next) if self.is_held(next) => Some(self.held.get(next, 1)),
+            Beyond::Wall(rise) => Some(rise),
+            _ => None,
+        }
+    }
+
+    fn assemble(&self) -> Result<Matrix> {
+        let row = |cell| {
+            let mut row = [0.0; 7];
             for side in (0..6).filter(|_| self.is_unknown(cell)) {
                 let beyond = self.beyond(cell, side);
                 let (carried, weight) = self.coefficients(beyond, self.side(cell, side));
                 row[LEAK] += carried;
-                let fixed = match beyond {
-                    Beyond::Cell(next) if self.is_held(next) => self.held.get(next, 1),
-                    Beyond::Wall(rise) => rise,
-                    _ => {
-                        row[side] = weight;
-                        continue;
-                    }
-                };
-                row[LEAK] += weight;
-                row[7] += weight * fixed;
+                row[if self.fixed_rise(beyond).is_some() { LEAK } else { side }] += weight;
             }
             row
-        })?;
-        Ok((
-            Matrix(Field::from_fn(self.layout(), |cell| rows.at::<7>(cell))?),
-            Field::from_fn(self.layout(), |cell| [rows.get(cell, 7)])?,
-        ))
+        };
+        Field::from_fn(self.layout(), row).map(Matrix)
+    }
+
+    /// The heat that walls and held cells would give a cell at the inlet temperature.
+    fn heat_from_fixed(&self, cell: [usize; 3]) -> f64 {
+        let through = |side| {
+            let beyond = self.beyond(cell, side);
+            self.fixed_rise(beyond).map(|rise| rise * self.coefficients(beyond, self.side(cell, side)).1)
+        };
+        (0..6).filter_map(through).sum()
     }
 
     /// The heat that sources of these powers put into each cell.
@@ -240,13 +245,12 @@ impl<'a> Energy<'a> {
 
     /// The rise in each cell.
     pub fn solve(&self, context: &mut Context) -> Result<Solved> {
-        let (matrix, from_fixed) = self.assemble()?;
         let heating = self.heating(self.problem.inputs().heat_sources.iter().map(|source| source.power))?;
         // Tighter than the flow, since it is cheap and the heat balance shows it.
         let tolerance = 5e-3 * self.problem.tolerance();
         let solved = self.solve_system(
-            &matrix,
-            |cell| heating.get(cell, 0) + from_fixed.get(cell, 0),
+            &self.assemble()?,
+            |cell| heating.get(cell, 0) + self.heat_from_fixed(cell),
             tolerance,
             context,
         )?;
@@ -274,7 +278,7 @@ impl<'a> Energy<'a> {
             });
             heating.get(cell, 0) - lost.sum::<f64>()
         };
-        Ok(self.solve_system(&self.assemble()?.0, rhs, 0.1 * self.problem.tolerance(), context)?.values)
+        Ok(self.solve_system(&self.assemble()?, rhs, 0.1 * self.problem.tolerance(), context)?.values)
     }
 
     /// For a read-out whose derivative by the rise is `seed`: its derivative by the heat put into each
@@ -285,7 +289,7 @@ impl<'a> Energy<'a> {
         seed: &Field<f64>,
         context: &mut Context,
     ) -> Result<(Field<f64>, Properties)> {
-        let matrix = self.assemble()?.0.transposed()?;
+        let matrix = self.assemble()?.transposed()?;
         let adjoint = self
             .solve_system(&matrix, |cell| seed.get(cell, 0), 0.1 * self.problem.tolerance(), context)?
             .values;

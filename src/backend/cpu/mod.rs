@@ -66,7 +66,7 @@ impl HostExact {
 
 struct Loaded {
     exact: HostExact,
-    drag: Field<f32>,
+    drag: Vector,
     inlet: Field<f32>,
     base: Option<Field<f32>>,
 }
@@ -113,14 +113,15 @@ impl Operator for CpuOperator {
         self.vectors.get(vector).map(|value| value)
     }
 
-    fn load(&mut self, model: &Arc<Model>, base: Option<&Arc<Field<f64>>>) -> Result<()> {
+    fn load(&mut self, model: &Arc<Model>, base: Option<&Arc<Field<f64>>>) -> Result<Vector> {
+        let drag = self.allocate(model.layout(), 1)?;
         self.loaded = Some(Loaded {
             exact: HostExact::new(model, base)?,
-            drag: model.drag.rounded()?,
+            drag,
             inlet: model.inlet.rounded()?,
             base: base.map(|base| base.rounded()).transpose()?,
         });
-        Ok(())
+        self.write(drag, &model.drag).map(|()| drag)
     }
 
     fn march(
@@ -130,12 +131,13 @@ impl Operator for CpuOperator {
     ) -> Result<()> {
         let Loaded { exact, drag, inlet, base } = self.loaded.as_ref().expect(NOT_LOADED);
         let Model { collision, viscosity, .. } = *exact.model;
-        let coefficients = Coefficients { collision, viscosity, drag, inlet, base: base.as_ref() };
         let has_scratch = scratch != from;
         self.vectors.lend(from, |from, others| {
             others.lend(to, |to, others| {
                 let mut run = |scratch: Option<&mut Field<f32>>, others: &mut Arena<Field<f32>>| {
-                    let source = source.map(|source| others.get(source));
+                    let (source, drag) = (source.map(|source| others.get(source)), others.get(*drag));
+                    let coefficients =
+                        Coefficients { collision, viscosity, drag, inlet, base: base.as_ref() };
                     march(&coefficients, rule, steps, blend, Buffers { from, to, scratch, source }, monitor)
                 };
                 if has_scratch {

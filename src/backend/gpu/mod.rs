@@ -101,10 +101,11 @@ impl Operator for GpuOperator {
         Ok(field)
     }
 
-    fn load(&mut self, model: &Arc<Model>, flow: Option<&Arc<Field<f64>>>) -> Result<()> {
-        let (queue, layout) = (&mut self.queue, model.layout());
+    fn load(&mut self, model: &Arc<Model>, flow: Option<&Arc<Field<f64>>>) -> Result<Vector> {
+        let (layout, drag_vector) = (model.layout(), self.allocate(model.layout(), 1)?);
+        let (drag, queue) = (self.array(drag_vector), &mut self.queue);
         let mut array = |layout, components| self.singles.array(queue, layout, components);
-        let (drag, base, inlet) = (array(layout, 1)?, array(layout, 4)?, array(model.inlet.layout(), 3)?);
+        let (base, inlet) = (array(layout, 4)?, array(model.inlet.layout(), 3)?);
         write_rounded(queue, &drag, &model.drag)?;
         write_rounded(queue, &inlet, &model.inlet)?;
         flow.iter().try_for_each(|flow| write_rounded(queue, &base, flow))?;
@@ -116,7 +117,7 @@ impl Operator for GpuOperator {
             Exact::Host(HostExact::new(model, flow)?)
         };
         self.loaded = Some(Loaded { model: model.clone(), exact, drag, base, inlet });
-        Ok(())
+        Ok(drag_vector)
     }
 
     fn march(
