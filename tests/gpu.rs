@@ -5,6 +5,7 @@ mod common;
 use std::sync::Arc;
 
 use common::{Bench, array, assert_close};
+use plenum::backend::portable::{Array, Combine, Extent, Ghosts, Image, Machine, Plan};
 use plenum::backend::{Device, GpuLimits, March, Operator, Stencil, Vector};
 use plenum::duct::{self, Inputs, Problem, Readouts};
 use plenum::error::{Error, Result};
@@ -159,6 +160,37 @@ fn stencils_and_vector_operations_match_the_cpu() {
         ));
         Ok(results)
     });
+}
+
+/// A GPU regroups portable calls, which must not show.
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn random_programs_of_portable_calls_match_the_cpu() {
+    let gpu = gpu(GpuLimits::default());
+    for (seed, size) in [[9, 5, 7], [1, 6, 2], [20, 3, 1]].into_iter().enumerate() {
+        let (mut plan, extent) = (Plan::default(), Extent::new(size));
+        let (arrays, cells): ([Array; 9], _) = (plan.arrays(extent), extent.cells());
+        let mut ghosts = Ghosts::wrapped(extent, [true, false, true], 2);
+        // The last of these shows the first.
+        ghosts.0[1] = [(0, 0, 0.0, 0.3), (size[1] as i32, 1, -1.0, 0.2), (-1, 0, 0.5, 0.1)]
+            .map(|(to, from, scale, offset)| Image { to, from, scale, offset })
+            .into();
+        let [found, expected] = [&gpu, &Device::cpu(0)].map(|device| {
+            let mut machine = Machine::new(device, &plan).unwrap();
+            let (mut random, mut shuffled) = (fastrand::Rng::with_seed(seed as u64), arrays);
+            for _ in 0..400 {
+                random.shuffle(&mut shuffled);
+                let ([to, first, second, other, ..], axis) = (shuffled, random.usize(..3));
+                let terms = [(-0.6, first.beside(random.usize(..6))), (0.4, second)];
+                let window = cells.spanning(axis, random.i32(0..cells.high[axis]), cells.high[axis]);
+                machine.run(window, Combine { to, constant: random.f32(), terms });
+                machine.fill_ghosts(other, &ghosts);
+            }
+            let values = machine.download(&arrays.map(|array| (array, cells))).unwrap();
+            Vec::from_iter(values.into_iter().map(f64::from))
+        });
+        assert_close(&format!("a program on {size:?}"), &found, &expected, 1e-6);
+    }
 }
 
 fn block(reynolds: f64, solid: f64) -> Inputs {

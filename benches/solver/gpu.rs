@@ -18,6 +18,8 @@ use crate::shapes::{DROP, design, problem, tight};
 use crate::speed::{Speed, settling};
 
 const STEPS: usize = 20;
+/// The side of a tank that fills one binding of 2 GiB.
+const LARGEST_TANK: usize = 192;
 
 /// Three fins on a base, in a cube.
 fn sink(side: usize) -> Inputs {
@@ -77,7 +79,7 @@ pub fn run(sides: &[usize]) {
         );
     }
     println!("side  the tank's settling sphere, ns per cell-step  submissions per step");
-    for &side in sides {
+    for side in sides.iter().map(|&side| side.min(LARGEST_TANK)) {
         match settling(bench.context().device, side, Advection::Flux, false) {
             Speed { submissions: 0.0, .. } => println!("{side:4} too large for one binding"),
             Speed { nanoseconds, submissions, .. } => {
