@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::Xxh3;
 
+use super::jacobian::jacobian;
 use super::{ArrayType, Intake, Leaves, Model, Operation, Rejection, Reply, Request, Tesseract, Value};
 use crate::error::Result;
 use crate::flow::Context;
@@ -27,7 +28,7 @@ pub struct Call {
 }
 
 /// Paths, each with the type of its derivative.
-type Typed = Vec<(String, ArrayType)>;
+pub(super) type Typed = Vec<(String, ArrayType)>;
 
 enum Task {
     Apply,
@@ -120,11 +121,11 @@ impl Work for Call {
     }
 }
 
-fn paths(typed: &Typed) -> Vec<String> {
+pub(super) fn paths(typed: &Typed) -> Vec<String> {
     typed.iter().map(|(path, _)| path.clone()).collect()
 }
 
-fn elements(typed: &Typed) -> usize {
+pub(super) fn elements(typed: &Typed) -> usize {
     typed.iter().map(|(_, kind)| kind.elements()).sum()
 }
 
@@ -133,45 +134,4 @@ fn shaped(mut leaves: Leaves, wanted: &Typed) -> Value {
         let values = leaves.remove(path).expect("a model returns every wanted leaf");
         (path, Value::Array(kind.clone().with(values)))
     }))
-}
-
-/// One VJP for each output element or one JVP for each input element, whichever is fewer.
-fn jacobian(model: &dyn Model, inputs: &Typed, outputs: &Typed, context: &mut Context) -> Result<Value> {
-    let by_rows = elements(outputs) <= elements(inputs);
-    let (seeded, wanted) = if by_rows { (outputs, inputs) } else { (inputs, outputs) };
-    let zeros = |output: &ArrayType| -> Vec<_> {
-        inputs.iter().map(|(_, input)| vec![0.0; output.elements() * input.elements()]).collect()
-    };
-    let mut blocks: Vec<_> = outputs.iter().map(|(_, output)| zeros(output)).collect();
-
-    for (s, (path, kind)) in seeded.iter().enumerate() {
-        for element in 0..kind.elements() {
-            let mut unit = vec![0.0; kind.elements()];
-            unit[element] = 1.0;
-            let (unit, names) = (Leaves::from([(path.clone(), unit)]), paths(wanted));
-            let product =
-                if by_rows { model.vjp(&unit, &names, context) } else { model.jvp(&unit, &names, context) }?;
-            for (w, values) in names.iter().map(|name| &product[name]).enumerate() {
-                let (block, start, stride) = if by_rows {
-                    (&mut blocks[s][w], element * values.len(), 1)
-                } else {
-                    (&mut blocks[w][s], element, kind.elements())
-                };
-                block
-                    .iter_mut()
-                    .skip(start)
-                    .step_by(stride)
-                    .zip(values)
-                    .for_each(|(entry, value)| *entry = *value);
-            }
-        }
-    }
-
-    Ok(Value::object(outputs.iter().zip(blocks).map(|((name, output), row)| {
-        let row = inputs.iter().zip(row).map(|((name, input), block)| {
-            let shape = [output.shape.as_slice(), &input.shape].concat();
-            (name, Value::Array(ArrayType::new(&shape, input.dtype).with(block)))
-        });
-        (name, Value::object(row))
-    })))
 }

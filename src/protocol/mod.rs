@@ -12,6 +12,7 @@ mod encode;
 mod fault;
 mod folders;
 mod format;
+mod jacobian;
 mod json;
 pub mod openapi;
 mod request;
@@ -29,6 +30,7 @@ pub use encode::encode;
 pub use fault::{Fault, Rejection, excerpt, suggestion};
 pub use folders::{Folders, RunId};
 pub use format::{Compression, Encoding, Format};
+pub use jacobian::Blocks;
 pub use json::{Block, Json};
 pub use request::{Endpoint, Operation, Request, parse_object};
 pub use schema::{Field, Kind, Presence, Schema};
@@ -74,6 +76,16 @@ pub trait Model: Send {
 
     fn jvp(&self, _tangents: &Leaves, _wanted: &[String], _context: &mut Context) -> Result<Leaves> {
         unreachable!("a schema with differentiable fields needs a model with derivatives")
+    }
+
+    /// The Jacobian's rows for these outputs. A model may share work between them.
+    fn rows(
+        &self,
+        outputs: &[(String, ArrayType)],
+        wanted: &[String],
+        context: &mut Context,
+    ) -> Result<Blocks> {
+        jacobian::unit_products(outputs, wanted, |unit| self.vjp(unit, wanted, context))
     }
 }
 

@@ -8,7 +8,7 @@ use super::energy::{Energy, Properties};
 use super::solution::face_velocity;
 use super::{Parameters, Problem, Readouts, Solution};
 use crate::error::Result;
-use crate::flow::Context;
+use crate::flow::{Context, magnitude};
 use crate::lattice::Field;
 
 /// The derivative of a cell's solid fraction by the occupancy at `index`.
@@ -64,43 +64,98 @@ pub fn tangent(solution: &Solution, change: &Parameters, context: &mut Context) 
 }
 
 pub fn gradient(solution: &Solution, cotangent: Readouts, context: &mut Context) -> Result<Parameters> {
-    let Solution { problem, airflow, rise, temperatures, .. } = solution;
-    let (domain, layout, velocity) = (&problem.domain, problem.domain.layout, face_velocity(airflow));
-    let direct = temperatures.sensitivity(problem, rise, &velocity, cotangent)?;
-    let (per_heat, by) = Energy::new(problem, &velocity)?.gradient(rise, &direct.cells, context)?;
-
-    let (through_flow, inlet_speed) = match airflow {
+    let (problem, domain) = (&solution.problem, &solution.problem.domain);
+    let Heat { solid, faces, powers, conductivity } = Heat::gradient(solution, cotangent, context)?;
+    let reads_flow = Readouts { inlet_speed: 0.0, ..cotangent } != Readouts::default();
+    let (through_flow, inlet_speed) = match solution.airflow.as_ref().filter(|_| reads_flow) {
         Some(airflow) => {
-            let faces = Field::from_fn(layout, |cell| {
-                let [x, y, z] = by.faces.at(cell);
-                [x, y + direct.cells.get(cell, 2), z]
-            })?;
-            airflow.gradient(
-                &FlowChange { pressure_drop: cotangent.pressure_drop, faces },
-                cotangent.to_array().to_vec(),
-                context,
-            )?
+            let of = FlowChange { pressure_drop: cotangent.pressure_drop, faces };
+            airflow.gradient(&of, likeness(cotangent), context)?
         }
-        None => (Field::zeros(layout, 1)?, 0.0),
+        None => (Field::zeros(domain.layout, 1)?, 0.0),
     };
     let per_occupancy = |cell| {
-        let per_idle = domain.around(cell, |next| by.cells.get(next, 1) * domain.conductivity.get(next, 2));
-        let per_fraction = direct.cells.get(cell, 1)
-            + by.cells.get(cell, 0)
-            + through_flow.get(cell, 0)
-            + per_idle * domain.idle_slope(cell)
-            + by.cells.get(cell, 1) * domain.conductivity.get(cell, 3);
-        per_fraction * domain.index(cell).map_or(0.0, |index| fraction_slope(problem, index))
+        (solid.get(cell, 0) + through_flow.get(cell, 0))
+            * domain.index(cell).map_or(0.0, |index| fraction_slope(problem, index))
     };
-    let powers = problem.inputs().heat_sources.iter().zip(&direct.powers).map(|(source, direct)| {
-        direct
-            + source.cells.iter().map(|&index| per_heat.get(domain.cell(index), 0)).sum::<f64>()
-                / source.cells.len() as f64
-    });
     Ok(Parameters {
         solid: if problem.inputs().solid.is_some() { domain.array(per_occupancy) } else { Vec::new() },
         inlet_speed: inlet_speed + cotangent.inlet_speed,
-        powers: powers.collect(),
-        conductivity: layout.sum(|cell| [by.cells.get(cell, 1) * domain.conductivity.get(cell, 1)])[0],
+        powers,
+        conductivity,
     })
+}
+
+/// Weights by which adjoints are alike enough to start one another. A good conductor is nearly at one
+/// temperature, so it matters little which of the solid's is read.
+fn likeness(of: Readouts) -> Vec<f64> {
+    let solid =
+        of.peak_temperature + of.smooth_peak_temperature + of.mean_temperature + of.junction_temperature;
+    vec![of.pressure_drop, solid, of.bulk_outlet_temperature, of.thermal_resistance]
+}
+
+/// A gradient with the flow held fixed.
+struct Heat {
+    /// By each cell's solid fraction.
+    solid: Field<f64>,
+    /// By the velocity through each face.
+    faces: Field<f64>,
+    powers: Vec<f64>,
+    conductivity: f64,
+}
+
+impl Heat {
+    fn gradient(solution: &Solution, cotangent: Readouts, context: &mut Context) -> Result<Self> {
+        let Solution { problem, airflow, rise, temperatures, .. } = solution;
+        let (domain, layout, velocity) = (&problem.domain, problem.domain.layout, face_velocity(airflow));
+        let sources = &problem.inputs().heat_sources;
+        if (Readouts { pressure_drop: 0.0, inlet_speed: 0.0, ..cotangent }) == Readouts::default() {
+            let (solid, faces) = (Field::zeros(layout, 1)?, Field::zeros(layout, 3)?);
+            return Ok(Self { solid, faces, powers: vec![0.0; sources.len()], conductivity: 0.0 });
+        }
+        let direct = temperatures.sensitivity(problem, rise, &velocity, cotangent)?;
+        let (per_heat, by) = Energy::new(problem, &velocity)?.gradient(rise, &direct.cells, context)?;
+
+        let solid = Field::from_fn(layout, |cell| {
+            let per_idle =
+                domain.around(cell, |next| by.cells.get(next, 1) * domain.conductivity.get(next, 2));
+            [direct.cells.get(cell, 1)
+                + by.cells.get(cell, 0)
+                + per_idle * domain.idle_slope(cell)
+                + by.cells.get(cell, 1) * domain.conductivity.get(cell, 3)]
+        })?;
+        let faces = Field::from_fn(layout, |cell| {
+            let [x, y, z] = by.faces.at(cell);
+            [x, y + direct.cells.get(cell, 2), z]
+        })?;
+        let powers = sources.iter().zip(&direct.powers).map(|(source, direct)| {
+            direct
+                + source.cells.iter().map(|&index| per_heat.get(domain.cell(index), 0)).sum::<f64>()
+                    / source.cells.len() as f64
+        });
+        let [conductivity] = layout.sum(|cell| [by.cells.get(cell, 1) * domain.conductivity.get(cell, 1)]);
+        Ok(Self { solid, faces, powers: powers.collect(), conductivity })
+    }
+}
+
+impl Solution {
+    /// The gradient by the powers and the conductivity, with the rest left at zero. Neither moves the flow,
+    /// so this needs no adjoint of it.
+    pub fn gradient_by_heat(&self, cotangent: Readouts, context: &mut Context) -> Result<Parameters> {
+        let size = magnitude(&cotangent.to_array(), "cotangent", "solid")?.unwrap_or(1.0);
+        let unit = Readouts::from_array(cotangent.to_array().map(|weight| weight / size));
+        let Heat { powers, conductivity, .. } = Heat::gradient(self, unit, context)?;
+        let mut gradient = Parameters { powers, conductivity, ..Parameters::zeros(&self.problem) };
+        gradient.values_mut().for_each(|value| *value *= size);
+        Ok(gradient)
+    }
+
+    /// The thermal resistance's gradient from the peak's: `R = rise / P`, so `dR = (d rise - R dP) / P`.
+    pub fn resistance_gradient(&self, mut of_peak: Parameters) -> Parameters {
+        let power: f64 = self.problem.inputs().heat_sources.iter().map(|source| source.power).sum();
+        let resistance = self.readouts().thermal_resistance;
+        of_peak.powers.iter_mut().for_each(|slope| *slope -= resistance);
+        of_peak.values_mut().for_each(|slope| *slope /= power);
+        of_peak
+    }
 }

@@ -121,8 +121,7 @@ fn derivatives_reach_each_input_by_its_path() {
     let (at, paths) =
         ([0.5, 5.0, 0.02], ["inlet.speed", "solid.material.conductivity", "heat_sources.[1].power"]);
     let output = "mean_temperature";
-    let body = json!({"inputs": inputs(at), "vjp_inputs": paths, "vjp_outputs": [output], "cotangent_vector": {output: 1}});
-    let gradient = server.post("/study/vector_jacobian_product", &body).ok();
+    let gradient = server.post("/study/vector_jacobian_product", &vjp(&inputs(at), &paths, output)).ok();
     for (index, path) in paths.into_iter().enumerate() {
         let [above, below] = [1.001, 0.999].map(|factor| {
             let mut moved = at;
@@ -134,6 +133,86 @@ fn derivatives_reach_each_input_by_its_path() {
         let body = json!({"inputs": inputs(at), "jvp_inputs": [path], "jvp_outputs": [output], "tangent_vector": {path: 1}});
         assert_close(number(&server.post("/study/jacobian_vector_product", &body).ok()[output]), slope, 1e-4);
     }
+}
+
+/// The sink as an array, with a second source and a conductivity that can be varied.
+fn varied_sink(server: &Server, changes: Value) -> Value {
+    let chi = server.apply("/study", sink(json!({"fields": ["chi"]}))).ok()["chi"].take();
+    let mut inputs = sink(with(json!({"solid": {"chi": chi, "material": {"conductivity": 205}}}), changes));
+    let second = json!({"region": cuboid([0.0, 0.003, 0.0], [0.001, 0.004, 0.001]), "power": 0.02});
+    inputs["heat_sources"].as_array_mut().unwrap().push(second);
+    inputs
+}
+
+/// The reply to a derivative request, and the passes that it took.
+fn counted(server: &Server, endpoint: &str, body: &Value) -> (Value, f64) {
+    let before = server.metric("sweeps_total");
+    (server.post(&format!("/study/{endpoint}"), body).ok(), server.metric("sweeps_total") - before)
+}
+
+fn vjp(inputs: &Value, paths: &[&str], output: &str) -> Value {
+    json!({"inputs": inputs, "vjp_inputs": paths, "vjp_outputs": [output], "cotangent_vector": {output: 1}})
+}
+
+#[test]
+fn a_whole_jacobian_shares_work_between_its_rows_and_equals_them() {
+    let (server, paths) = (Server::start(), ["solid.chi", "heat_sources.[1].power"]);
+    for inlet in [json!({"speed": 0.5}), json!({"fan": [[0, 1], [2e-5, 0]]})] {
+        let inputs = varied_sink(&server, json!({"inlet": inlet}));
+        let cold = with(inputs.clone(), json!({"warm_start": false}));
+        let outputs = Study::default().schema().outputs.clone();
+        let outputs: Vec<_> = outputs.iter().filter(|it| it.differentiable).map(|it| it.name).collect();
+        // These solve the flow, and with a fan, how its operating point moves.
+        for at in [&inputs, &cold] {
+            server.post("/study/vector_jacobian_product", &vjp(at, &paths, "inlet_speed")).ok();
+        }
+
+        let request = json!({"inputs": inputs, "jac_inputs": paths, "jac_outputs": outputs});
+        let (jacobian, together) = counted(&server, "jacobian", &request);
+        let mut apart = 0.0;
+        for output in outputs {
+            let (row, sweeps) = counted(&server, "vector_jacobian_product", &vjp(&cold, &paths, output));
+            apart += sweeps;
+            for path in paths {
+                let (found, expected) = (values(&jacobian[output][path]), values(&row[path]));
+                let error: f64 = found.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum();
+                let size: f64 = expected.iter().map(|value| value * value).sum();
+                assert!(error.sqrt() <= 1e-5 * size.sqrt(), "{output} by {path}: {error:e} of {size:e}");
+            }
+        }
+        assert!(together < 0.8 * apart, "{together} passes against {apart}");
+    }
+}
+
+#[test]
+fn a_gradient_by_power_and_conductivity_needs_no_adjoint_of_the_flow() {
+    let (server, paths) =
+        (Server::start(), ["solid.material.conductivity", "heat_sources.[1].power", "solid.chi"]);
+    let inputs = varied_sink(&server, json!({"warm_start": false}));
+    server.apply("/study", inputs.clone()).ok();
+    let [(part, few), (whole, many)] = [&paths[..2], &paths]
+        .map(|paths| counted(&server, "vector_jacobian_product", &vjp(&inputs, paths, "thermal_resistance")));
+    paths[..2].iter().for_each(|path| assert_close(number(&part[path]), number(&whole[path]), 1e-12));
+    assert!(few < 0.1 * many, "{few} passes against {many}");
+}
+
+#[test]
+fn still_fluid_has_no_derivative_by_its_speed() {
+    let (server, inputs) = (Server::start(), sink(json!({"inlet": {"speed": 0}})));
+    let jacobian = json!({"inputs": inputs, "jac_inputs": ["inlet.speed"], "jac_outputs": ["pressure_drop", "peak_temperature"]});
+    for (endpoint, body) in
+        [("vector_jacobian_product", vjp(&inputs, &["inlet.speed"], "pressure_drop")), ("jacobian", jacobian)]
+    {
+        assert_eq!(
+            server.post(&format!("/study/{endpoint}"), &body).faults(),
+            ["still_fluid@body.inputs.inlet.speed"]
+        );
+    }
+    // The rise is in proportion to the one power.
+    let (power, peak) = ("heat_sources.[0].power", "peak_temperature");
+    let slope =
+        number(&server.post("/study/vector_jacobian_product", &vjp(&inputs, &[power], peak)).ok()[power]);
+    assert_close(25.0 + 0.05 * slope, number(&server.apply("/study", inputs).ok()[peak]), 1e-6);
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! The study's outputs: one table for their schema, their types and their values.
 
 use super::error_bar::ErrorBar;
-use super::layout::grid_shape;
 use super::warnings::{FLAGS, Warning};
-use crate::error::Result;
 use crate::geometry::Grid;
 use crate::protocol::Dtype::{Bool, Float64, Int32};
 use crate::protocol::{ArrayType, Dtype, Field, Kind, Value};
@@ -86,8 +84,6 @@ pub fn fields() -> Vec<Field> {
 pub struct Outputs {
     has_meaning: [bool; 8],
     pub fields: Vec<String>,
-    /// Zeros, unless there are fields.
-    cells: [usize; 3],
     pub has_error_bar: bool,
 }
 
@@ -102,22 +98,20 @@ pub struct Findings<'a> {
 
 impl Outputs {
     /// A number whose value is hidden is taken not to be zero.
-    pub fn of(inputs: &Value) -> Result<Self> {
+    pub fn of(inputs: &Value) -> Self {
         let number = |value: &Value| if let Value::Array(array) = value { array.values[0] } else { f64::NAN };
         let sources = if let Value::List(sources) = inputs.at("heat_sources") { &sources[..] } else { &[] };
         let has_power = sources.iter().map(|source| number(source.at("power"))).sum::<f64>() != 0.0;
         let (solid, flow) = (*inputs.at("solid") != Value::Null, number(inputs.at("inlet.speed")) != 0.0);
-        let fields: Vec<String> = inputs.get("fields");
-        Ok(Self {
+        Self {
             has_meaning: [true, solid, solid, solid, flow, solid && has_power, !sources.is_empty(), true],
-            cells: if fields.is_empty() { [0; 3] } else { grid_shape(inputs)? },
-            fields,
+            fields: inputs.get("fields"),
             has_error_bar: inputs.get("error_bar"),
-        })
+        }
     }
 
-    /// The outputs' values, or without `findings`, their types.
-    pub fn tree(&self, findings: Option<&Findings>) -> Value {
+    /// The outputs' values, or without `findings`, their types. Fields cover this many `cells`.
+    pub fn tree(&self, cells: [usize; 3], findings: Option<&Findings>) -> Value {
         let leaf = |shape: &[usize], dtype, values: &dyn Fn(&Findings) -> Vec<f64>| {
             let kind = ArrayType::new(shape, dtype);
             match findings {
@@ -145,7 +139,7 @@ impl Outputs {
                 "velocity" => found.solution.velocity(),
                 _ => found.sensitivity.clone(),
             };
-            members.push((name, leaf(&[components(name), &self.cells].concat(), Float64, &values)));
+            members.push((name, leaf(&[components(name), &cells].concat(), Float64, &values)));
         }
         members.push(("force", leaf(&[3], Float64, &|found| found.solution.force().into())));
         let grid = [
