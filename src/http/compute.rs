@@ -1,7 +1,6 @@
 //! The computing routes: a body in, a worker's reply out.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Bytes;
@@ -17,15 +16,10 @@ use super::error::{ApiError, header_text};
 use super::upload::Upload;
 use super::{Service, Shared, Target};
 use crate::protocol::{self, Compression, Encoding, Fault, Format, Prepared, Reply, Request, RunId};
-use crate::workers::{Failure, Finished, Reservation, Ticket};
+use crate::workers::{Failure, Finished, Reservation};
 
 /// A reply with fewer bytes of arrays is encoded sooner than it could be handed to another thread.
 const SMALL_REPLY: usize = 8192;
-
-pub enum Submitted {
-    Answered(Arc<Finished<Reply>>),
-    Queued(Ticket<Reply>),
-}
 
 /// When the client disconnects, hyper drops this future, and with it the ticket that keeps the solve alive.
 pub async fn answer(
@@ -37,12 +31,10 @@ pub async fn answer(
 ) -> Result<Response, ApiError> {
     let mut wanted = wanted?;
     let prepared = prepare(&service, target, &headers, upload).await?;
-    if let Prepared::Call(call) = &prepared {
-        wanted.make_room(call.reply_elements)?;
-    }
-    let finished = match submit(&service, prepared)? {
-        Submitted::Answered(finished) => finished,
-        Submitted::Queued(ticket) => ticket.outcome().await?,
+    wanted.make_room(prepared.reply_elements())?;
+    let finished = match prepared {
+        Prepared::Answered(reply) => Finished::at_once(reply),
+        Prepared::Call(call) => service.pool.submit(call)?.outcome().await?,
     };
     respond(service, finished, wanted).await
 }
@@ -63,15 +55,6 @@ pub async fn prepare(
         Ok(request.prepare(&*tesseract, intake)?)
     })
     .await
-}
-
-pub fn submit(service: &Service, prepared: Prepared) -> Result<Submitted, ApiError> {
-    Ok(match prepared {
-        Prepared::Call(call) => Submitted::Queued(service.pool.submit(call)?),
-        Prepared::Answered(output) => {
-            Submitted::Answered(Arc::new(Finished { output, queued: Duration::ZERO, ran: Duration::ZERO }))
-        }
-    })
 }
 
 /// Any content type is read as JSON, because curl sends a form's by default. A browser must say JSON:

@@ -21,7 +21,7 @@ pub async fn submit(
     service.refuse_if_draining()?;
     let endpoint = target.endpoint;
     let prepared = compute::prepare(&service, target, &headers, upload).await?;
-    let status = service.jobs.add(endpoint, compute::submit(&service, prepared)?)?;
+    let status = service.jobs.add(endpoint, prepared, &service.pool)?;
     // The location is relative, so that it holds behind a proxy that adds a prefix.
     Ok((StatusCode::ACCEPTED, [(LOCATION, status.id.clone())], Json(status)).into_response())
 }
@@ -35,9 +35,15 @@ pub async fn result(
     Path(id): Path<String>,
     mut wanted: Wanted,
 ) -> Result<Response, ApiError> {
-    let finished = service.jobs.collect(&id)?;
-    wanted.make_room(finished.output.body.bytes() / size_of::<f64>())?;
-    compute::respond(service, finished, wanted).await
+    let response = match service.jobs.outcome(&id)? {
+        Ok(finished) => {
+            wanted.make_room(finished.output.body.bytes() / size_of::<f64>())?;
+            compute::respond(service.clone(), finished, wanted).await?
+        }
+        Err(error) => error.into_response(),
+    };
+    service.jobs.mark_fetched(&id);
+    Ok(response)
 }
 
 pub async fn cancel(State(service): Shared, Path(id): Path<String>) -> Result<StatusCode, ApiError> {

@@ -47,7 +47,7 @@ pub struct Settings {
     pub most_body: usize,
     /// Bytes for all requests that are uploading, queued or running, and for their replies.
     pub request_memory: usize,
-    /// Bytes for the results of finished jobs.
+    /// Bytes for the results of jobs, finished or not.
     pub result_memory: usize,
     pub result_lifetime: Duration,
     /// How long a simulation may be idle.

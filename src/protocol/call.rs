@@ -17,12 +17,18 @@ pub enum Prepared {
     Call(Call),
 }
 
+impl Prepared {
+    /// How many array elements its reply will hold.
+    pub fn reply_elements(&self) -> usize {
+        if let Self::Call(call) = self { call.reply_elements } else { 0 }
+    }
+}
+
 pub struct Call {
     model: Box<dyn Model>,
     task: Task,
     identity: u128,
-    /// How many array elements its reply will hold.
-    pub reply_elements: usize,
+    reply_elements: usize,
     /// Holds the call's room in the queue.
     _reservation: Reservation,
 }

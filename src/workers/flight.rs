@@ -17,6 +17,13 @@ pub struct Finished<T> {
     pub ran: Duration,
 }
 
+impl<T> Finished<T> {
+    /// For an output that needed no worker.
+    pub fn at_once(output: T) -> Arc<Self> {
+        Arc::new(Self { output, queued: Duration::ZERO, ran: Duration::ZERO })
+    }
+}
+
 type Outcome<T> = Result<Arc<Finished<T>>, Failure>;
 
 struct State<T> {

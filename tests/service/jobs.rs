@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::{MB, Server, block, eventually};
+use crate::support::{MB, Server, block, eventually, number};
 use crate::toy::{held, toy};
 
 #[test]
@@ -65,16 +65,32 @@ fn results_expire() {
 }
 
 #[test]
-fn collected_results_make_way_first_and_one_too_large_is_not_kept() {
+fn only_fetched_results_make_way_and_a_job_without_room_is_refused_before_its_solve() {
     let server = Server::with(|setup| setup.http.result_memory = MB);
-    let finished = |value: u8, elements| {
-        let job = server.submit(json!({"solid": {"chi": vec![value; elements]}}));
-        eventually("it ends", || server.state(&job) != "running");
+    let inputs =
+        |value: u8, elements| json!({"solid": {"chi": vec![value; elements]}, "label": value.to_string()});
+    let finished = |value| {
+        let job = server.submit(inputs(value, 50_000));
+        eventually("it ends", || server.state(&job) == "done");
         job
     };
-    let (uncollected, collected) = (finished(1, 50_000), finished(2, 50_000));
-    server.result(&collected).ok();
-    let newest = finished(3, 50_000);
-    assert_eq!([&uncollected, &collected, &newest].map(|job| server.get(job).status), [200, 404, 200]);
-    server.result(&finished(4, 200_000)).expect(413);
+    let (first, second) = (finished(1), finished(2));
+    assert_eq!(server.apply("/toy/jobs", inputs(3, 50_000)).header("retry-after"), "1");
+    server.apply("/toy/jobs", inputs(3, 200_000)).expect(413);
+    assert_eq!(server.gate.starts("3"), 0);
+
+    server.result(&second).ok();
+    let third = finished(3);
+    server.get(&second).expect(404);
+    assert_eq!([&first, &third].map(|job| number(&server.result(job).ok()["scaled"])), [1.0, 3.0]);
+}
+
+#[test]
+fn a_result_that_could_not_be_sent_is_still_kept() {
+    let server = Server::with(|setup| (setup.http.result_memory, setup.http.request_memory) = (MB, 2 * MB));
+    let inputs = json!({"solid": {"chi": vec![1; 80_000]}});
+    let job = server.submit(inputs.clone());
+    server.result(&job).expect(413);
+    server.apply("/toy/jobs", inputs).expect(503);
+    server.send("GET", &format!("{job}/result"), &[("accept", "application/json+base64")], "").ok();
 }

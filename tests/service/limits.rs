@@ -108,7 +108,8 @@ fn a_queue_that_is_full_by_count_says_when_to_retry() {
 
 #[test]
 fn a_queue_that_is_full_by_bytes_refuses_only_what_does_not_fit() {
-    let server = Server::with(|setup| setup.http.request_memory = 8 * MB);
+    let server =
+        Server::with(|setup| (setup.http.request_memory, setup.http.result_memory) = (8 * MB, 16 * MB));
     let large = |label| json!({"solid": {"chi": vec![0; 600_000]}, "label": label, "behaviour": "wait"});
     let first = server.submit(large("a"));
     assert_eq!(server.apply("/toy/jobs", large("b")).header("retry-after"), "1");
