@@ -11,10 +11,14 @@ use crate::protocol::{Array, Endpoint, Leaves, Operation, Request, Value};
 /// An entry smaller than this share of its gradient's largest is judged on that scale instead of its own:
 /// differences cannot resolve it.
 const NOISE_FLOOR: f64 = 1e-3;
+/// The `tol` that the differenced values are solved to. This share of a value is noise in its difference.
+const TOLERANCE: f64 = 1e-11;
+/// The usual step, as a share of the input's largest element.
+const STEP: f64 = 1e-4;
 
 #[derive(Args)]
 pub struct CheckGradients {
-    /// The body of an apply: JSON, @FILE, or - for stdin. A tight `tol` keeps noise out of the differences
+    /// The body of an apply: JSON, @FILE, or - for stdin
     payload: String,
     /// An input to check; may be repeated [default: all]
     #[arg(long, value_name = "PATH")]
@@ -25,9 +29,9 @@ pub struct CheckGradients {
     /// An endpoint to check; may be repeated [default: all]
     #[arg(long, value_name = "NAME", value_parser = Endpoint::DERIVATIVES.map(Endpoint::name))]
     endpoints: Vec<String>,
-    /// The step of the differences
-    #[arg(long, default_value_t = 1e-4)]
-    eps: f64,
+    /// The step of the differences [default: 1e-4 of the input's largest element]
+    #[arg(long)]
+    eps: Option<f64>,
     /// The step for one input; may be repeated
     #[arg(long, value_name = "PATH=STEP", value_parser = step_for)]
     eps_for: Vec<(String, f64)>,
@@ -43,7 +47,7 @@ pub struct CheckGradients {
     /// Chooses the elements
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The reference's flags, which have no effect: array outputs are checked through one random weighting
+    /// The reference's flags, which have no effect: every differentiable output is one number
     #[arg(long = "max-output-samples", hide = true)]
     _max_output_samples: Option<usize>,
     #[arg(long = "show-progress", alias = "no-show-progress", hide = true)]
@@ -74,23 +78,16 @@ impl CheckGradients {
             *warm_start = Value::Boolean(false);
         }
         let schema = local.tesseract.schema();
-        let types = local.call(Request { inputs: values.clone(), operation: Operation::AbstractEval })?;
         let inputs = select(schema.differentiable_inputs(&values), &self.input_paths)?;
-        let outputs = select(schema.differentiable_outputs(&types), &self.output_paths)?;
         select(schema.differentiable_inputs(&values), self.eps_for.iter().map(|(path, _)| path))?;
+        let reply = local.call(Request { inputs: values.clone(), operation: Operation::Apply })?;
+        let outputs = select(schema.differentiable_outputs(&reply), &self.output_paths)?;
 
-        let mut random = fastrand::Rng::with_seed(self.seed);
-        let mut weights = |path: &String| {
-            let elements = types.at(path).array_type().map_or(0, |kind| kind.elements());
-            (
-                path.clone(),
-                (0..elements).map(|_| if random.bool() || elements == 1 { 1.0 } else { -1.0 }).collect(),
-            )
-        };
-        let point = Point { local: &local, values, weights: outputs.iter().map(&mut weights).collect() };
+        let (point, mut random) =
+            (Point { local: &local, values, outputs }, fastrand::Rng::with_seed(self.seed));
         let mut comparisons = Vec::new();
         for input in &inputs {
-            let elements = point.values.at(input).array_type().map_or(0, |kind| kind.elements());
+            let elements = point.elements(input).len();
             let indices = random.choose_multiple(0..elements, self.max_evals.get().min(elements));
             comparisons.extend(self.compare(&point, input, &indices)?);
         }
@@ -103,26 +100,33 @@ impl CheckGradients {
         Endpoint::DERIVATIVES.into_iter().filter(is_chosen)
     }
 
+    fn step(&self, point: &Point, input: &str) -> f64 {
+        let given = self.eps_for.iter().rfind(|(path, _)| path == input).map(|&(_, step)| step);
+        let size = largest(&point.elements(input));
+        given.or(self.eps).unwrap_or(STEP * if size > 0.0 { size } else { 1.0 })
+    }
+
     fn compare(&self, point: &Point, input: &str, indices: &[usize]) -> Result<Vec<Comparison>> {
-        let step = self.eps_for.iter().rfind(|(path, _)| path == input).map_or(self.eps, |&(_, step)| step);
-        let difference =
-            |&index: &usize| Ok([point.shifted(input, index, step)?, point.shifted(input, index, -step)?]);
-        let differences = indices.iter().map(difference).collect::<Result<Vec<_>>>()?;
+        let step = self.step(point, input);
+        let gradients = point.gradients(input)?;
+        let checks_jacobian = self.endpoints().any(|endpoint| endpoint == Endpoint::Jacobian);
+        let jacobian = if checks_jacobian { point.jacobian(input)? } else { Vec::new() };
 
         let mut comparisons = Vec::new();
-        for output in point.weights.keys() {
-            let gradient = point.gradient(Endpoint::Vjp, input, output)?;
-            let floor = NOISE_FLOOR * gradient.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+        for &index in indices {
+            let (above, below) = (point.shifted(input, index, step)?, point.shifted(input, index, -step)?);
+            let column = |rows: &[Vec<f64>]| rows.iter().map(|row| row[index]).collect();
             for endpoint in self.endpoints() {
-                let gradient = (endpoint != Endpoint::Jvp)
-                    .then(|| point.gradient(endpoint, input, output))
-                    .transpose()?;
-                for (&index, [above, below]) in indices.iter().zip(&differences) {
-                    let expected = (point.weigh(above, output) - point.weigh(below, output)) / (2.0 * step);
-                    let given = gradient
-                        .as_ref()
-                        .map_or_else(|| point.slope(input, index, output), |g| Ok(g[index]))?;
-                    let agrees = (given - expected).abs() <= self.rtol * expected.abs().max(floor);
+                let slopes: Vec<f64> = match endpoint {
+                    Endpoint::Jvp => point.slopes(input, index)?,
+                    Endpoint::Jacobian => column(&jacobian),
+                    _ => column(&gradients),
+                };
+                for (n, (output, given)) in point.outputs.iter().zip(slopes).enumerate() {
+                    let expected = (above[n] - below[n]) / (2.0 * step);
+                    let scale = expected.abs().max(NOISE_FLOOR * largest(&gradients[n]));
+                    let agrees =
+                        (given - expected).abs() <= self.rtol * scale + TOLERANCE * (above[n] / step).abs();
                     let describe = || {
                         format!("d {output} / d {input}[{index}] is {given:e}; differences give {expected:e}")
                     };
@@ -152,7 +156,7 @@ impl CheckGradients {
         }
         if comparisons.iter().any(|comparison| comparison.failure.is_some()) {
             return Err(Error::Failed(
-                "some derivatives differ; a tighter `tol` or another --eps may settle it".into(),
+                "some derivatives differ; a step across a kink can cause that, so try another --eps".into(),
             ));
         }
         Ok(())
@@ -169,55 +173,67 @@ fn select<'a>(available: Vec<String>, chosen: impl IntoIterator<Item = &'a Strin
     }
 }
 
-/// The inputs at which to check, and the weights that make each output one number.
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// The inputs at which to check. Each of its results has an entry for each of the `outputs`.
 struct Point<'a> {
     local: &'a Local,
     values: Value,
-    weights: Leaves,
+    outputs: Vec<String>,
 }
 
 impl Point<'_> {
-    fn call(&self, operation: Operation) -> Result<Value> {
-        self.local.call(Request { inputs: self.values.clone(), operation })
+    fn elements(&self, input: &str) -> Vec<f64> {
+        self.values.get::<Array>(input).values
     }
 
-    fn weigh(&self, outputs: &Value, output: &str) -> f64 {
-        outputs
-            .get::<Array>(output)
-            .values
-            .iter()
-            .zip(&self.weights[output])
-            .map(|(value, weight)| value * weight)
-            .sum()
+    /// Its warnings are those that were shown for the point itself.
+    fn call(&self, inputs: Value, operation: Operation) -> Result<Value> {
+        Ok(self.local.follow(Request { inputs, operation })?.0.body)
     }
 
-    fn shifted(&self, input: &str, index: usize, step: f64) -> Result<Value> {
+    fn numbers(&self, reply: &Value) -> Vec<f64> {
+        self.outputs.iter().map(|output| reply.get(output)).collect()
+    }
+
+    fn shifted(&self, input: &str, index: usize, step: f64) -> Result<Vec<f64>> {
         let mut inputs = self.values.clone();
         if let Some(Value::Array(array)) = inputs.at_mut(input) {
             array.values[index] += step;
         }
-        self.local.call(Request { inputs, operation: Operation::Apply })
-    }
-
-    fn slope(&self, input: &str, index: usize, output: &str) -> Result<f64> {
-        let mut unit = vec![0.0; self.values.get::<Array>(input).values.len()];
-        unit[index] = 1.0;
-        let tangents = Leaves::from([(input.into(), unit)]);
-        Ok(self.weigh(&self.call(Operation::Jvp { tangents, outputs: vec![output.into()] })?, output))
-    }
-
-    /// The whole gradient of the weighted output, from the VJP or from the Jacobian.
-    fn gradient(&self, endpoint: Endpoint, input: &str, output: &str) -> Result<Vec<f64>> {
-        let (inputs, weights) = (vec![input.to_owned()], &self.weights[output]);
-        if endpoint == Endpoint::Vjp {
-            let cotangents = Leaves::from([(output.into(), weights.clone())]);
-            return Ok(self.call(Operation::Vjp { cotangents, inputs })?.take::<Array>(input).values);
+        if let Some(tol) = inputs.at_mut("tol") {
+            *tol = tol.get::<Option<f64>>("").map_or(TOLERANCE, |tol| tol.min(TOLERANCE)).into();
         }
-        let jacobian = self.call(Operation::Jacobian { inputs, outputs: vec![output.into()] })?;
-        let rows = jacobian.get::<Value>(output).take::<Array>(input).values;
-        let columns = rows.len() / weights.len().max(1);
-        let column =
-            |index| rows.iter().skip(index).step_by(columns).zip(weights).map(|(entry, w)| entry * w).sum();
-        Ok((0..columns).map(column).collect())
+        Ok(self.numbers(&self.call(inputs, Operation::Apply)?))
+    }
+
+    fn slopes(&self, input: &str, index: usize) -> Result<Vec<f64>> {
+        let unit = (0..self.elements(input).len()).map(|other| f64::from(other == index)).collect();
+        let operation =
+            Operation::Jvp { tangents: Leaves::from([(input.into(), unit)]), outputs: self.outputs.clone() };
+        Ok(self.numbers(&self.call(self.values.clone(), operation)?))
+    }
+
+    fn gradients(&self, input: &str) -> Result<Vec<Vec<f64>>> {
+        let gradient = |output: &String| {
+            let operation = Operation::Vjp {
+                cotangents: Leaves::from([(output.clone(), vec![1.0])]),
+                inputs: vec![input.into()],
+            };
+            Ok(self.call(self.values.clone(), operation)?.take::<Array>(input).values)
+        };
+        self.outputs.iter().map(gradient).collect()
+    }
+
+    fn jacobian(&self, input: &str) -> Result<Vec<Vec<f64>>> {
+        let operation = Operation::Jacobian { inputs: vec![input.into()], outputs: self.outputs.clone() };
+        let mut jacobian = self.call(self.values.clone(), operation)?;
+        Ok(self
+            .outputs
+            .iter()
+            .map(|output| jacobian.take::<Array>(&format!("{output}.{input}")).values)
+            .collect())
     }
 }

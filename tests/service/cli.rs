@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{BLOCK_DROP, Server, assert_close, block, number, send, values};
+use crate::support::{BLOCK_DROP, Server, array, assert_close, block, number, send, values};
 
 pub fn plenum(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_plenum"));
@@ -136,9 +136,30 @@ fn check_gradients_passes_and_can_fail() {
         command.arg(json!({"inputs": block(json!({}))}).to_string());
         command
     };
-    assert_eq!(run(&mut check(""), 0).0.matches("passed (0 failures in 18 checks)").count(), 3);
+    let (report, warnings) = run(&mut check(""), 0);
+    assert_eq!(
+        (report.matches("passed (0 failures in 18 checks)").count(), warnings.lines().count()),
+        (3, 1)
+    );
     let (report, _) = run(&mut check("--input-paths inlet_velocity --eps 0.01 --rtol 1e-6"), 1);
     assert!(report.contains("d pressure_drop / d inlet_velocity[1]"), "{report}");
+}
+
+#[test]
+fn check_gradients_passes_a_study_whose_inputs_are_of_any_size() {
+    // A ball of metal, as distances in metres. With one source, the resistance does not depend on the power.
+    let distance = |n: usize| {
+        let offsets = [(n / 60, 2.4), (n / 6 % 10, 4.3), (n % 6, 2.6)].map(|(at, centre)| at as f64 - centre);
+        0.0005 * (offsets.iter().map(|offset| offset * offset).sum::<f64>().sqrt() - 1.8)
+    };
+    let distances = array(&[6, 10, 6], "float64", "json", Vec::from_iter((0..360).map(distance)));
+    let inputs = json!({
+        "duct": {"cell_size": 0.0005}, "inlet": {"speed": 0.1},
+        "solid": {"signed_distance": distances, "material": {"conductivity": 205}},
+        "heat_sources": [{"region": {"kind": "sphere", "center": [0.00125, 0.00225, 0.00175], "radius": 0.0001}, "power": 0.01}],
+    });
+    let mut check = plenum(Path::new("."), "check-gradients --tesseract study --max-evals 30");
+    assert_eq!(run(check.arg(json!({"inputs": inputs}).to_string()), 0).0.matches("passed").count(), 3);
 }
 
 #[test]
