@@ -46,12 +46,17 @@ fn a_study_file_gives_a_summary_a_report_and_fields() {
     let stored = f64::from_le_bytes(vti[start..].as_chunks().0[3 + 10 * (9 + 20 * 2)]);
     assert_eq!(stored, temperature[(3 * 20 + 9) * 8 + 2]);
 
+    assert_eq!(array(folder.join("out/sensitivity.npy")).len(), temperature.len());
+
     // The same study as JSON, with its solid read from the array that the first one wrote.
     let json = r#"{"inputs": {"duct": {"cell_size": 0.0005}, "solid": {"chi": "chi.npy"}, "inlet": {"speed": 9},
         "heat_sources": [{"region": {"kind": "sphere", "center": [0.002, 0.005, 0], "radius": 0.001}, "power": 0.05}]}}"#;
     fs::write(folder.join("out/again.json"), json).unwrap();
     let again: Value =
-        run_json(&mut plenum(folder, "study out/again.json --speed 0.5 --json --no-sensitivity"));
+        run_json(&mut plenum(folder, "study out/again.json --speed 0.5 --json --no-sensitivity -o out"));
+    assert!(!folder.join("out/sensitivity.npy").exists());
+    let (summary, refusal) = run(&mut plenum(folder, "study out/again.json -o out/chi.npy"), 2);
+    assert!(summary.is_empty() && refusal.contains("cannot write"), "{summary}{refusal}");
     assert_close(number(&again["peak_temperature"]), peak, 1e-6);
 
     fs::write(folder.join("slip.toml"), STUDY.replace("power", "powr")).unwrap();

@@ -54,6 +54,8 @@ impl Study {
             changes.extend([("inlet.speed", Json::Number(speed)), ("inlet.fan", Json::Null)]);
         }
         let (local, inputs) = self.file.open(changes)?;
+        // A solve can be long, so a folder that cannot be made is found out first.
+        let folder = output_folder(self.output, &self.file.path)?;
         let name = self.file.path.file_stem().unwrap_or_default().to_string_lossy();
         let asking_for = |fields: &[&str], error_bar: bool| {
             let mut inputs = inputs.clone();
@@ -87,7 +89,11 @@ impl Study {
             }
         }
 
-        let folder = output_folder(self.output, &self.file.path)?;
+        // An earlier run's would pass for this one's.
+        let earlier = folder.join("sensitivity.npy");
+        if earlier.is_file() {
+            std::fs::remove_file(earlier)?;
+        }
         let arrays: Vec<_> = fields.iter().map(|(name, array)| (*name, &array.values[..])).collect();
         let report =
             Report { title: &name, summary: &summary, reply: &reply, progress: &progress, fields: &arrays };
