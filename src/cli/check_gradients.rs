@@ -56,7 +56,7 @@ pub struct CheckGradients {
     options: Options,
 }
 
-fn step_for(text: &str) -> std::result::Result<(String, f64), &'static str> {
+fn step_for(text: &str) -> Result<(String, f64), &'static str> {
     text.split_once('=')
         .and_then(|(path, step)| Some((path.into(), step.parse().ok()?)))
         .ok_or("expected PATH=STEP")

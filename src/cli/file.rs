@@ -1,5 +1,6 @@
 //! A Tesseract's inputs as a TOML or JSON file, which may name other files.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -33,8 +34,7 @@ impl<'p> InputsFile<'p> {
         } else {
             toml::Deserializer::parse(&self.text).and_then(Json::read).map_err(|error| error.to_string())
         };
-        let mut inputs =
-            inputs.map_err(|error| Error::Usage(format!("cannot read {}: {error}", self.path.display())))?;
+        let mut inputs = inputs.map_err(|error| unreadable(self.path, error))?;
         self.embed_files(&mut inputs)?;
         // The body of a request will do as well.
         Ok(match inputs {
@@ -73,8 +73,12 @@ pub fn output_folder(given: Option<PathBuf>, path: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| unreadable(path, error))
+}
+
+pub fn unreadable(path: &Path, cause: impl Display) -> Error {
+    Error::Usage(format!("cannot read {}: {cause}", path.display()))
 }
 
 pub fn member<'j, 'a>(json: &'j mut Json<'a>, path: &str) -> Option<&'j mut Json<'a>> {

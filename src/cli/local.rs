@@ -8,7 +8,7 @@ use clap::Args;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::options::{Arrays, Machine};
-use super::{Error, Result};
+use super::{Error, Result, file};
 use crate::monitor::Progress;
 use crate::protocol::{
     self, Call, Compression, Encoding, Endpoint, Folders, Format, Intake, Prepared, Reply, Request, RunId,
@@ -92,9 +92,7 @@ impl Local {
         }
         let mut body = Vec::new();
         match payload.strip_prefix('@') {
-            Some(path) => {
-                body = std::fs::read(path).map_err(|e| Error::Usage(format!("cannot read {path}: {e}")))?
-            }
+            Some(path) => body = file::read(path.as_ref())?,
             None if payload == "-" => drop(std::io::stdin().read_to_end(&mut body)?),
             None => body.extend(payload.as_bytes()),
         }

@@ -99,7 +99,7 @@ impl From<Failure> for Error {
     }
 }
 
-type Result<T = ()> = std::result::Result<T, Error>;
+type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 pub fn main() -> ExitCode {
     let Cli { command, log_format } = Cli::parse();
@@ -123,11 +123,8 @@ pub fn main() -> ExitCode {
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error}");
-    ExitCode::from(if matches!(error, Error::Usage(_) | Error::Rejected(Rejection::Invalid(_))) {
-        2
-    } else {
-        1
-    })
+    let is_bad_input = matches!(error, Error::Usage(_) | Error::Rejected(Rejection::Invalid(_)));
+    ExitCode::from(if is_bad_input { 2 } else { 1 })
 }
 
 fn start_log(format: LogFormat, default_filter: &str) {

@@ -5,13 +5,12 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::{Error, Result};
+use super::{Result, file};
 use crate::protocol::{Array, ArrayType, Dtype};
 
 /// Reads any real dtype, in either byte order and either axis order.
 pub fn read(path: &Path) -> Result<Array> {
-    let array = std::fs::read(path).and_then(|mut bytes| parse(&mut bytes));
-    array.map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))
+    parse(&mut file::read(path)?).map_err(|error| file::unreadable(path, error))
 }
 
 fn parse(file: &mut [u8]) -> io::Result<Array> {

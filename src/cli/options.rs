@@ -79,7 +79,7 @@ fn usable_memory() -> Result<u64> {
 }
 
 /// A time such as `90s` or `2h`. A bare number is seconds.
-pub fn duration(text: &str) -> std::result::Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     let unit = if text.ends_with(|c: char| c.is_ascii_digit()) { "s" } else { "" };
     // The cap keeps every deadline within what a clock can hold.

@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::http::HeaderValue;
 use bytesize::ByteSize;
 use clap::Args;
-
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::options::{Arrays, Machine, duration};
@@ -67,11 +66,11 @@ struct Limits {
 }
 
 /// A token read from a file often ends in a newline. An empty one must not leave the server open.
-fn token(text: &str) -> std::result::Result<String, &'static str> {
+fn token(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|token| !token.is_empty()).ok_or("the token is empty")
 }
 
-fn origin(text: &str) -> std::result::Result<HeaderValue, &'static str> {
+fn origin(text: &str) -> Result<HeaderValue, &'static str> {
     let origin = text.trim().trim_end_matches('/');
     origin
         .parse()

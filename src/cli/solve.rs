@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
+use super::file::checked;
 use super::local::Local;
 use super::options::Machine;
 use super::{Result, npy, run};
 use crate::protocol::{
-    Array, Block, Dtype, Endpoint, Field, Folders, Json, Kind, Leaves, Operation, Presence, Request, Value,
-    openapi,
+    Array, ArrayType, Dtype, Field, Folders, Json, Kind, Leaves, Operation, Presence, Request, Value, openapi,
 };
 use crate::tesseracts::{self, Defaults};
 
@@ -51,17 +51,13 @@ impl Solve {
         let chi = npy::read(&self.chi)?;
         let local = Local::start(tesseracts::root(&Defaults::default()), &self.machine, Folders::default())?;
         let velocity = self.inlet_velocity.unwrap_or(vec![0.0, self.inlet_speed, 0.0]);
-        let block = |shape, values| Json::Block(Block { shape, values, has_null: false });
-        let mut members = vec![
-            ("chi".into(), block(chi.kind.shape, chi.values)),
-            ("inlet_velocity".into(), block(vec![velocity.len()], velocity)),
-        ];
-        members.extend(self.inputs.0.into_iter().map(|(name, json)| (name.into(), json)));
-        let body = Json::Object(vec![("inputs".into(), Json::Object(members))]);
-        let request = Request::decode(&*local.tesseract, Endpoint::Apply, body, &mut local.intake())?;
+        let velocity = ArrayType::new(&[velocity.len()], Dtype::Float64).with(velocity);
+        let mut given = vec![("chi", chi.into()), ("inlet_velocity", velocity.into())];
+        given.extend(self.inputs.0);
+        let inputs = checked(&local, Json::Null, given)?;
 
-        let gradient = self.gradient.map(|path| (path, request.inputs.clone()));
-        let outputs = local.call(request)?;
+        let gradient = self.gradient.map(|path| (path, inputs.clone()));
+        let outputs = local.call(Request { inputs, operation: Operation::Apply })?;
         if self.json { local.write(&outputs, stdout()) } else { summarise(&outputs) }?;
 
         if let Some((path, inputs)) = gradient {

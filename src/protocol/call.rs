@@ -1,11 +1,9 @@
 //! A checked request on its way to a worker, and what the worker does with it.
 
 use std::hash::{Hash, Hasher};
-use std::sync::LazyLock;
-
-use xxhash_rust::xxh3::Xxh3;
 
 use super::jacobian::jacobian;
+use super::value::digest;
 use super::{ArrayType, Intake, Leaves, Model, Operation, Rejection, Reply, Request, Tesseract, Value};
 use crate::error::Result;
 use crate::flow::Context;
@@ -44,11 +42,7 @@ enum Task {
 }
 
 impl Request {
-    pub fn prepare(
-        self,
-        tesseract: &dyn Tesseract,
-        mut intake: Intake,
-    ) -> std::result::Result<Prepared, Rejection> {
+    pub fn prepare(self, tesseract: &dyn Tesseract, mut intake: Intake) -> Result<Prepared, Rejection> {
         let identity = self.identity(tesseract);
         let Self { inputs: values, operation } = self;
         let types = tesseract.output_types(&values)?;
@@ -80,23 +74,21 @@ impl Request {
 
     /// A hash of what was decoded rather than of the body, which may only name a file.
     fn identity(&self, tesseract: &dyn Tesseract) -> u128 {
-        // A secret seed keeps one client from forging a collision with another's request.
-        static SEED: LazyLock<u64> = LazyLock::new(|| uuid::Uuid::new_v4().as_u64_pair().1);
-        let mut hasher = Xxh3::with_seed(*SEED);
-        (tesseract.schema().name, &self.inputs, std::mem::discriminant(&self.operation)).hash(&mut hasher);
-        match &self.operation {
-            Operation::Apply | Operation::AbstractEval => {}
-            Operation::Jacobian { inputs, outputs } => (inputs, outputs).hash(&mut hasher),
-            Operation::Jvp { tangents: leaves, outputs: paths }
-            | Operation::Vjp { cotangents: leaves, inputs: paths } => {
-                paths.hash(&mut hasher);
-                for (path, values) in leaves {
-                    path.hash(&mut hasher);
-                    hasher.write(bytemuck::cast_slice(values));
+        digest(|hasher| {
+            (tesseract.schema().name, &self.inputs, std::mem::discriminant(&self.operation)).hash(hasher);
+            match &self.operation {
+                Operation::Apply | Operation::AbstractEval => {}
+                Operation::Jacobian { inputs, outputs } => (inputs, outputs).hash(hasher),
+                Operation::Jvp { tangents: leaves, outputs: paths }
+                | Operation::Vjp { cotangents: leaves, inputs: paths } => {
+                    paths.hash(hasher);
+                    for (path, values) in leaves {
+                        path.hash(hasher);
+                        hasher.write(bytemuck::cast_slice(values));
+                    }
                 }
             }
-        }
-        hasher.digest128()
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
+use super::Array;
 use super::fault::excerpt;
 
 /// The most members and items in one body, not counting the elements of rectangular arrays.
@@ -35,6 +36,10 @@ pub struct Block {
 }
 
 impl Block {
+    fn empty() -> Self {
+        Self { shape: vec![0], values: Vec::new(), has_null: false }
+    }
+
     /// Appends a row, or hands it back if it is unlike the rows before it.
     #[inline]
     fn push<'a>(&mut self, row: Json<'a>) -> Result<(), Json<'a>> {
@@ -66,6 +71,12 @@ impl Block {
     }
 }
 
+impl From<Array> for Json<'_> {
+    fn from(Array { kind, values }: Array) -> Self {
+        Self::Block(Block { shape: kind.shape, values, has_null: false })
+    }
+}
+
 const NON_FINITE: [(&str, f64); 3] =
     [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
 
@@ -94,7 +105,7 @@ impl<'a> Json<'a> {
         match self {
             Self::Text(text) => text.trim().parse().map_or(Self::Text(text), Self::Number),
             Self::List(items) => {
-                let mut block = Block { shape: vec![0], values: Vec::new(), has_null: false };
+                let mut block = Block::empty();
                 let mut items = items.into_iter().map(Self::unquoted);
                 match items.try_for_each(|item| block.push(item)) {
                     Ok(()) => Self::Block(block),
@@ -236,7 +247,7 @@ impl<'a> Visitor<'a> for Seed<'_> {
     }
 
     fn visit_seq<S: SeqAccess<'a>>(self, mut list: S) -> Result<Json<'a>, S::Error> {
-        let mut block = Block { shape: vec![0], values: Vec::new(), has_null: false };
+        let mut block = Block::empty();
         let mut next = loop {
             match list.next_element_seed(self)?.map(|row| block.push(row)) {
                 None => return Ok(Json::Block(block)),

@@ -1,6 +1,7 @@
 //! Inputs and outputs as a tree.
 
 use std::hash::Hash;
+use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -25,6 +26,14 @@ pub enum Value {
 pub(super) fn list_index(segment: &str) -> Option<usize> {
     let digits = segment.strip_prefix('[')?.strip_suffix(']')?;
     digits.parse().ok().filter(|index: &usize| index.to_string() == digits)
+}
+
+/// A hash of whatever `feed` writes. A secret seed keeps one client from forging a collision with another's.
+pub(super) fn digest(feed: impl FnOnce(&mut Xxh3)) -> u128 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| uuid::Uuid::new_v4().as_u64_pair().1);
+    let mut hasher = Xxh3::with_seed(*SEED);
+    feed(&mut hasher);
+    hasher.digest128()
 }
 
 impl Value {
@@ -105,9 +114,7 @@ impl Value {
 
     /// Equal for equal values.
     pub fn identity(&self) -> u128 {
-        let mut hasher = Xxh3::new();
-        self.hash(&mut hasher);
-        hasher.digest128()
+        digest(|hasher| self.hash(hasher))
     }
 
     /// The bytes that its arrays hold in memory.

@@ -133,7 +133,7 @@ impl<W: Work> Pool<W> {
     }
 
     /// Queues `work`, or joins equal work in flight. It is cancelled when its last ticket is dropped.
-    pub fn submit(&self, work: W) -> std::result::Result<Ticket<W::Output>, Failure> {
+    pub fn submit(&self, work: W) -> Result<Ticket<W::Output>, Failure> {
         let shared = &self.0;
         let (identity, demand) = (work.identity(), work.demand());
         let placement = shared.place(&demand)?;
@@ -165,7 +165,7 @@ impl<W: Work> Pool<W> {
     }
 
     /// The device and the number of threads for a [`Resident`], chosen as they are for queued work.
-    pub fn outfit(&self, demand: &Demand) -> std::result::Result<(Device, usize), Failure> {
+    pub fn outfit(&self, demand: &Demand) -> Result<(Device, usize), Failure> {
         let placement = self.0.place(demand)?;
         Ok(self.0.schedule.lock().unwrap().outfit(placement))
     }
@@ -192,7 +192,7 @@ impl<W: Work> Pool<W> {
 
 impl<W: Work> Shared<W> {
     /// Chooses a lane and a grant of memory. Results depend on both, so neither depends on the load.
-    fn place(&self, demand: &Demand) -> std::result::Result<Placement, Failure> {
+    fn place(&self, demand: &Demand) -> Result<Placement, Failure> {
         let (cells, settings) = (demand.cells(), &self.settings);
         if cells > settings.most_cells {
             return Err(Failure::TooLarge(format!(

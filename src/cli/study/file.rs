@@ -9,7 +9,7 @@ use crate::cli::file::{InputsFile, checked, member};
 use crate::cli::local::Local;
 use crate::cli::options::Machine;
 use crate::cli::{Error, Result, npy};
-use crate::protocol::{Block, Folders, Json, Value};
+use crate::protocol::{Folders, Json, Value};
 use crate::tesseracts::study::Study;
 
 #[derive(Args)]
@@ -38,9 +38,7 @@ impl StudyFile {
         }
         for path in ["solid.chi", "solid.signed_distance"] {
             if let Some(Json::Text(name)) = member(&mut body, &format!("inputs.{path}")) {
-                let array = npy::read(&file.beside(name))?;
-                let block = Block { shape: array.kind.shape, values: array.values, has_null: false };
-                changes.push((path, Json::Block(block)));
+                changes.push((path, npy::read(&file.beside(name))?.into()));
             }
         }
         if let Some(Json::Text(_)) = member(&mut body, "inputs.solid.stl") {

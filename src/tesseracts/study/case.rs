@@ -1,5 +1,7 @@
 //! A study before it meets a grid, and the physics' inputs on any grid.
 
+use std::borrow::Cow;
+
 use super::layout::{Layout, solid_array};
 use super::materials;
 use super::warnings::{Flag, Warning};
@@ -100,63 +102,57 @@ impl Case {
             held.cells = self.cells("held_temperatures", index, region, grid)?;
         }
         self.check_held(&inputs.held, grid)?;
-        let Some(solid) = &mut inputs.solid else { return Ok((inputs, warnings)) };
+        if let Some(solid) = &mut inputs.solid {
+            warnings.extend(self.fill(&mut solid.occupancy, grid)?);
+            let fractions = rough_fractions(&solid.occupancy, grid);
+            if self.layout.part.is_none() {
+                require(
+                    fractions.iter().any(|&fraction| fraction != 0.0),
+                    "solid_misses_duct",
+                    "solid",
+                    || {
+                        "the solid fills no cell; a distance is negative inside. Leave out the solid for an empty duct."
+                        .into()
+                    },
+                )?;
+                warnings.extend(self.layout.thin_features(&fractions, grid)?);
+            }
+            for (index, insert) in solid.inserts.iter_mut().enumerate() {
+                insert.fraction = self.insert_shares(index, &fractions, grid)?;
+            }
+            warnings.extend(source_in_fluid(&inputs.heat_sources, &fractions));
+        }
+        Ok((inputs, warnings))
+    }
 
-        let (Occupancy::Fraction(values) | Occupancy::SignedDistance(values)) = &mut solid.occupancy;
+    /// Samples the part, or averages the array onto a grid that is not its own.
+    fn fill(&self, occupancy: &mut Occupancy, grid: &Grid) -> Result<Vec<Warning>> {
+        let (Occupancy::Fraction(values) | Occupancy::SignedDistance(values)) = occupancy;
+        let mut warnings = Vec::new();
         if let Some(part) = &self.layout.part {
-            let (fractions, thin) = self.layout.fractions(part, grid)?;
-            *values = fractions;
-            warnings.extend(thin);
+            (*values, warnings) = self.layout.fractions(part, grid)?;
         } else if *grid != self.layout.grid {
             *values = self.layout.grid.averaged(values, grid);
         }
-        // Roughly, for a distance: this only says where the solid is.
-        let fraction = |cell: usize| match &solid.occupancy {
-            Occupancy::Fraction(fractions) => fractions[cell],
-            Occupancy::SignedDistance(distances) => (0.5 - distances[cell] / grid.cell_size).clamp(0.0, 1.0),
-        };
-        require(!(0..grid.cells()).all(|cell| fraction(cell) == 0.0), "solid_misses_duct", "solid", || {
-            "the solid fills no cell; a distance is negative inside. Leave out the solid for an empty duct."
-                .into()
+        Ok(warnings)
+    }
+
+    /// The share of each cell's solid that an insert replaces.
+    fn insert_shares(&self, index: usize, fractions: &[f64], grid: &Grid) -> Result<Vec<f64>> {
+        let mut shares = Body::Shape(self.inserts[index].clone()).fractions(grid);
+        let touches = shares.iter().zip(fractions).any(|(&share, &fraction)| share > 0.0 && fraction > 0.0);
+        require(touches, "empty_region", "solid.inserts", || {
+            format!(
+                "solid.inserts[{index}].region holds none of the solid; an insert replaces solid, and adds none"
+            )
         })?;
-
-        if self.layout.part.is_none() {
-            let fractions = Vec::from_iter((0..grid.cells()).map(fraction));
-            warnings.extend(self.layout.thin_features(&fractions, grid)?);
+        // An insert flush with the surface is all of the solid in a cut cell. An array's shares must not
+        // move with the array, or its derivative would be wrong.
+        if self.layout.part.is_some() {
+            let held = shares.iter_mut().zip(fractions).filter(|(share, _)| **share > 0.0);
+            held.for_each(|(share, fraction)| *share = (*share / fraction).min(1.0));
         }
-
-        for (index, (insert, region)) in solid.inserts.iter_mut().zip(&self.inserts).enumerate() {
-            insert.fraction = Body::Shape(region.clone()).fractions(grid);
-            let touches = |(cell, &share): (usize, &f64)| share > 0.0 && fraction(cell) > 0.0;
-            require(
-                insert.fraction.iter().enumerate().any(touches),
-                "empty_region",
-                "solid.inserts",
-                || {
-                    format!(
-                        "solid.inserts[{index}].region holds none of the solid; an insert replaces solid, and adds none"
-                    )
-                },
-            )?;
-            // An insert flush with the surface is all of the solid in a cut cell. An array's shares must not
-            // move with the array, or its derivative would be wrong.
-            if self.layout.part.is_some() {
-                let shares = insert.fraction.iter_mut().enumerate().filter(|(_, share)| **share > 0.0);
-                shares.for_each(|(cell, share)| *share = (*share / fraction(cell)).min(1.0));
-            }
-        }
-
-        let in_fluid = inputs.heat_sources.iter().enumerate().find_map(|(index, source)| {
-            let cells = source.cells.iter().filter(|&&cell| fraction(cell) < 0.25).count();
-            let text = format!(
-                "{cells} of the {} cells of heat_sources[{index}] are fluid, where the heat makes a hot spot and \
-                 bypasses the solid. Keep the region inside the solid unless that is meant.",
-                source.cells.len()
-            );
-            (cells > 0).then_some(Warning { flag: Flag::SourceInFluid, text })
-        });
-        warnings.extend(in_fluid);
-        Ok((inputs, warnings))
+        Ok(shares)
     }
 
     fn cells(&self, field: &'static str, index: usize, region: &Shape, grid: &Grid) -> Result<Vec<usize>> {
@@ -200,6 +196,28 @@ impl Case {
         }
         Ok(())
     }
+}
+
+/// Only roughly, for distances: this says where the solid is.
+fn rough_fractions<'a>(occupancy: &'a Occupancy, grid: &Grid) -> Cow<'a, [f64]> {
+    match occupancy {
+        Occupancy::Fraction(fractions) => fractions.into(),
+        Occupancy::SignedDistance(distances) => {
+            distances.iter().map(|distance| (0.5 - distance / grid.cell_size).clamp(0.0, 1.0)).collect()
+        }
+    }
+}
+
+fn source_in_fluid(sources: &[HeatSource], fractions: &[f64]) -> Option<Warning> {
+    sources.iter().enumerate().find_map(|(index, source)| {
+        let cells = source.cells.iter().filter(|&&cell| fractions[cell] < 0.25).count();
+        let text = format!(
+            "{cells} of the {} cells of heat_sources[{index}] are fluid, where the heat makes a hot spot and \
+             bypasses the solid. Keep the region inside the solid unless that is meant.",
+            source.cells.len()
+        );
+        (cells > 0).then_some(Warning { flag: Flag::SourceInFluid, text })
+    })
 }
 
 fn drive(inputs: &Value) -> Result<Drive> {

@@ -10,6 +10,7 @@ mod layout;
 mod materials;
 mod model;
 mod outputs;
+mod placing;
 mod schema;
 mod warnings;
 
