@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,8 @@ from workloads import FEATURES, SIZES, Call
 jax.config.update("jax_enable_x64", True)
 
 IMAGE = os.environ.get("PLENUM_IMAGE", "plenum")
-FOLDER = Path(tempfile.mkdtemp(prefix="plenum-wide-"))
+SCRATCH = tempfile.TemporaryDirectory(prefix="plenum-wide-")
+FOLDER = Path(SCRATCH.name)
 Work = Callable[[], object]
 
 
@@ -74,13 +76,13 @@ def under_jax(call: Call, url: str) -> Work | None:
         return apply_tesseract(solver, call.with_array(array))
 
     def output(array: Any) -> Any:
-        return outputs(array)[call.output]
+        return outputs(array)[call.outputs[0]]
 
     function = {
         "apply": outputs,
         "vector_jacobian_product": jax.grad(output),
         "jacobian_vector_product": lambda array: jax.jvp(output, [array], [call.tangent()]),
-        "jacobian": jax.jacrev(output),
+        "jacobian": jax.jacrev(lambda array: itemgetter(*call.outputs)(outputs(array))),
     }[call.endpoint]
     compiled = jax.jit(function).lower(array).compile()
     return lambda: jax.block_until_ready(compiled(array))
@@ -138,7 +140,7 @@ def median(repeats: int, measure: Callable[..., list[float]], *arguments: Any) -
 def row(name: str, size: str, numbers: list[float]) -> None:
     print(
         f"| {name} | {size} |",
-        *("" + (f"{n:,.0f} |" if n >= 9.95 else f"{n:.1f} |" if n > 0 else "|") for n in numbers),
+        *(f"{n:,.0f} |" if n >= 9.95 else f"{n:.1f} |" if n > 0 else "|" for n in numbers),
         flush=True,
     )
 
@@ -175,4 +177,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with SCRATCH:
+        main()

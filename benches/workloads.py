@@ -16,9 +16,10 @@ SIZES = {"tiny": 0.3, "usual": 1.0, "ten times": 10 ** (1 / 3)}
 class Call:
     prefix: str
     inputs: dict[str, Any]
-    # The differentiable array, and the output that is differentiated.
+    # The differentiable array, and the differentiable outputs. A product takes the first of them. A Jacobian
+    # takes all, as tesseract-jax does whichever are used.
     path: str = ""
-    output: str = ""
+    outputs: tuple[str, ...] = ()
     endpoint: str = "apply"
     is_job: bool = False
     # For a feature that only the command line has: the words before the file.
@@ -43,14 +44,14 @@ class Call:
         if self.endpoint == "abstract_eval":
             return {"inputs": types(self.inputs)}
         name, vector = {
-            "vector_jacobian_product": ("vjp", {"cotangent_vector": {self.output: np.array(1.0)}}),
+            "vector_jacobian_product": ("vjp", {"cotangent_vector": {self.outputs[0]: np.array(1.0)}}),
             "jacobian_vector_product": ("jvp", {"tangent_vector": {self.path: self.tangent()}}),
             "jacobian": ("jac", {}),
         }[self.endpoint]
         return {
             "inputs": self.inputs,
             f"{name}_inputs": [self.path],
-            f"{name}_outputs": [self.output],
+            f"{name}_outputs": list(self.outputs if name == "jac" else self.outputs[:1]),
             **vector,
         }
 
@@ -76,7 +77,7 @@ def boulders(usual: list[int], size: str) -> np.ndarray:
 
 def duct(size: str, **more: Any) -> Call:
     inputs = {"chi": boulders([30, 58, 34], size), "inlet_velocity": np.array([0, 0.03, 0]), "reynolds": 25.0}
-    return Call("", {**inputs, **more}, "chi", "pressure_drop")
+    return Call("", {**inputs, **more}, "chi", ("pressure_drop", "heat_transfer"))
 
 
 def study(size: str, **more: Any) -> Call:
@@ -88,7 +89,11 @@ def study(size: str, **more: Any) -> Call:
         "inlet": {"speed": np.array(0.15)},
         "heat_sources": [{"region": die, "power": np.array(0.1)}],
     }
-    return Call("/study", {**inputs, **more}, "solid.chi", "peak_temperature")
+    temperatures = (
+        f"{name}_temperature" for name in ("peak", "smooth_peak", "mean", "bulk_outlet", "junction")
+    )
+    outputs = (*temperatures, "thermal_resistance", "pressure_drop", "inlet_speed")
+    return Call("/study", {**inputs, **more}, "solid.chi", outputs)
 
 
 def pins(size: str) -> dict[str, Any]:
