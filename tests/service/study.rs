@@ -262,6 +262,22 @@ fn the_error_bar_covers_the_error_of_a_known_case() {
 }
 
 #[test]
+fn the_error_bar_covers_a_coarse_sink_with_two_grids_and_with_three_that_happen_to_agree() {
+    let server = Server::start();
+    for cell_size in [0.07, 0.035] {
+        let mut inputs: Value = serde_json::from_str(include_str!("../../examples/duct_sink.json")).unwrap();
+        inputs["duct"]["cell_size"] = cell_size.into();
+        let outputs = server.apply("/study", with(inputs, json!({"error_bar": true}))).ok();
+        // On cells of 0.07 / 6, from docs/validation.md.
+        for (name, fine) in [("peak_temperature", 0.4306), ("pressure_drop", 7.415e-3)] {
+            let (error, bar) =
+                ((number(&outputs[name]) - fine).abs(), number(&outputs["estimated_error"][name]));
+            assert!((error..0.3 * fine).contains(&bar), "{name} at {cell_size}: {bar} for {error}");
+        }
+    }
+}
+
+#[test]
 fn a_duct_and_cells_are_chosen_to_see_the_fin_and_keep_the_flow_steady() {
     let server = Server::start();
     let cells = |fin: f64, speed: f64| {

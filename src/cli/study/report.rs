@@ -152,7 +152,8 @@ impl Report<'_> {
             h2 { "Convergence" }
             @if !residuals.is_empty() { figure {
                 (PreEscaped(pictures::history(&residuals, ["passes over the grid", "relative residual"])))
-                figcaption { "Every solve in turn: any coarser grids and trial speeds, then the answer." }
+                figcaption { "Every solve in turn: any coarser grids and trial speeds, then the answer. An upright line \
+                    is a solve of the temperature, which makes no passes." }
             }}
             table { @for (name, _, about, _) in DIAGNOSTICS { tr {
                 th { code { (name) } }

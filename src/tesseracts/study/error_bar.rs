@@ -6,13 +6,16 @@ use super::warnings::{Flag, Warning};
 use crate::error::{Error, Result};
 use crate::flow::Context;
 use crate::geometry::rounded;
-use crate::study::{self, Problem, Readouts};
+use crate::study::{self, Problem, Readouts, Solution};
 
 /// The orders of convergence that are believed. The schemes are of second order at best.
 const ORDERS: [f64; 2] = [0.5, 2.0];
 /// Margins on the extrapolation, with an order that was observed and with one that was assumed.
 const OBSERVED_MARGIN: f64 = 1.25;
 const ASSUMED_MARGIN: f64 = 3.0;
+/// Over the cells across a channel, this is the share by which the drop and the rise depend on where its walls
+/// lie in their cells: 2.5 % either way at 7 cells (`docs/validation.md`).
+const RIPPLE: f64 = 0.175;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ErrorBar {
@@ -55,14 +58,36 @@ impl Coarser {
         Ok(Self(solved))
     }
 
-    pub fn error_bar(&self, cell_size: f64, finest: Readouts) -> ErrorBar {
+    pub fn error_bar(&self, problem: &Problem, solution: &Solution) -> ErrorBar {
+        let (finest, least) = (solution.readouts().to_array(), ripple(problem, solution).to_array());
         let estimates: [_; 8] = std::array::from_fn(|output| {
-            let coarser =
-                self.0.iter().map(|(size, readouts)| (size / cell_size, readouts.to_array()[output]));
-            estimate(finest.to_array()[output], &coarser.collect::<Vec<_>>())
+            let coarser = self.0.iter();
+            let coarser = coarser
+                .map(|(size, readouts)| (size / problem.inputs().cell_size, readouts.to_array()[output]));
+            let [limit, error] = estimate(finest[output], &coarser.collect::<Vec<_>>());
+            [limit, error.max(least[output].abs())]
         });
         let [extrapolated, error] = [0, 1].map(|part| Readouts::from_array(estimates.map(|pair| pair[part])));
         ErrorBar { extrapolated, error }
+    }
+}
+
+/// The error that is left even where the grids happen to agree.
+fn ripple(problem: &Problem, solution: &Solution) -> Readouts {
+    let (inputs, found) = (problem.inputs(), solution.readouts());
+    if inputs.solid.is_none() || found.inlet_speed == 0.0 {
+        return Readouts::default();
+    }
+    let share = RIPPLE / solution.diagnostics().cells_across_channel.max(1.0);
+    let degrees = share * (found.peak_temperature - inputs.inlet_temperature);
+    Readouts {
+        pressure_drop: share * found.pressure_drop,
+        peak_temperature: degrees,
+        smooth_peak_temperature: degrees,
+        mean_temperature: degrees,
+        thermal_resistance: share * found.thermal_resistance,
+        junction_temperature: degrees,
+        ..Readouts::default()
     }
 }
 
@@ -72,19 +97,22 @@ fn estimate(finest: f64, coarser: &[(f64, f64)]) -> [f64; 2] {
     let (nearest, coarsest) = (coarser[0], coarser[coarser.len() - 1]);
     // At the true order both grids give the same correction; this ratio falls as the order rises.
     let ratio = |order: f64| correction(coarsest, order) / correction(nearest, order);
-    let (correction, margin) = if coarser.len() > 1 && ratio(ORDERS[0]) >= 1.0 {
+    let (order, error) = if coarser.len() == 1 {
+        // Two grids cannot show an order, and a duct with room for no third is too coarse to have reached the second.
+        (ORDERS[1], ASSUMED_MARGIN * correction(coarsest, 1.0))
+    } else if ratio(ORDERS[0]) >= 1.0 {
         let [mut low, mut high] = ORDERS;
         for _ in 0..50 {
             let middle = (low + high) / 2.0;
             *if ratio(middle) > 1.0 { &mut low } else { &mut high } = middle;
         }
-        (correction(coarsest, low), OBSERVED_MARGIN)
+        (low, OBSERVED_MARGIN * correction(coarsest, low))
     } else {
-        (correction(coarsest, ORDERS[1]), ASSUMED_MARGIN)
+        (ORDERS[1], ASSUMED_MARGIN * correction(coarsest, ORDERS[1]))
     };
     // Values wander as the surface moves among the grid planes, so claim no less than they were seen to move.
     let spread = coarser.iter().map(|(_, value)| (value - finest).abs()).fold(0.0, f64::max);
-    [finest + correction, (margin * correction.abs()).max(spread)]
+    [finest + correction(coarsest, order), error.abs().max(spread)]
 }
 
 #[cfg(test)]

@@ -94,9 +94,7 @@ impl Model for StudyModel {
             solution: &solution,
             grid: &self.grid,
             sensitivity: if wants_sensitivity { self.sensitivity(&solution, context)? } else { Vec::new() },
-            error_bar: coarser
-                .map(|c| c.error_bar(self.grid.cell_size, solution.readouts()))
-                .unwrap_or_default(),
+            error_bar: coarser.map(|coarser| coarser.error_bar(&self.problem, &solution)).unwrap_or_default(),
             warnings: &warnings,
         };
         let body = self.outputs.tree(self.grid.shape, Some(&findings));

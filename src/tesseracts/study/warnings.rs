@@ -87,7 +87,7 @@ pub fn of_solution(inputs: &Inputs, diagnostics: &Diagnostics) -> Vec<Warning> {
         Flag::UnderResolved,
         format!(
             "The narrowest channel is {cells_across_channel:.1} cells across, and heat transfer good to 2 % \
-             needs about {CELLS_ACROSS}. Use smaller cells, or ask for error_bar to see what this costs."
+             needs about {CELLS_ACROSS}. Smaller cells lessen the error, and error_bar estimates it."
         ),
     );
     warn(
