@@ -43,6 +43,12 @@ def test_the_readmes_curl_works_as_pasted(url):
     assert json.loads(reply)["pressure_drop"]["data"]["buffer"] == pytest.approx(BLOCK_DROP, rel=2e-6)
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/study.md"])
+def test_the_python_in_the_docs_runs_as_pasted(url, page):
+    code = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    subprocess.run([sys.executable, "-c", code.replace("http://localhost:8000", url)], cwd=ROOT, check=True)
+
+
 def test_tesseract_tools_accept_the_config():
     assert get_config(ROOT).name == "plenum"
 
