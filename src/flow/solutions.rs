@@ -52,6 +52,10 @@ impl Solutions {
         hash.digest128()
     }
 
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     pub fn contains(&self, key: u128) -> bool {
         self.store.lock().unwrap().entries.iter().any(|entry| entry.key == key)
     }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::call::{Typed, elements, paths};
 use super::{ArrayType, Leaves, Model, Value};
 use crate::error::Result;
-use crate::flow::Context;
+use crate::flow::{Context, Solutions};
+use crate::workers::Demand;
 
 /// For each path, the products with each of its unit vectors, end to end.
 pub type Blocks = BTreeMap<String, Leaves>;
@@ -16,6 +17,13 @@ pub(super) fn jacobian(
     outputs: &Typed,
     context: &mut Context,
 ) -> Result<Value> {
+    // Every product needs the solution. If the shared cache may not hold it, it is kept here meanwhile.
+    let Demand { solution, memory, .. } = model.demand();
+    let own = Solutions::new(*memory.start());
+    let is_shared = context.solutions.contains(solution) || context.solutions.capacity() >= own.capacity();
+    let solutions = if is_shared { context.solutions } else { &own };
+    let context = &mut Context { device: context.device, solutions, ..*context };
+
     let by_rows = elements(outputs) <= elements(inputs);
     let mut blocks = if by_rows {
         model.rows(outputs, &paths(inputs), context)?

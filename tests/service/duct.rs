@@ -31,6 +31,17 @@ fn apply_and_its_gradient_match_the_reference_and_solve_once() {
 }
 
 #[test]
+fn a_jacobian_solves_the_flow_once_even_without_a_cache() {
+    let outputs = ["pressure_drop", "heat_transfer"];
+    let request = json!({"inputs": block(json!({})), "jac_inputs": ["chi"], "jac_outputs": outputs});
+    let [cached, uncached] = [1 << 26, 0].map(|bytes| {
+        let server = Server::with(|setup| setup.pool.solution_cache = bytes);
+        (server.post("/jacobian", &request).ok(), server.metric("sweeps_total"))
+    });
+    assert_eq!(uncached, cached);
+}
+
+#[test]
 fn the_ring_and_a_fixed_viscosity_give_cadjoints_numbers() {
     let server = Server::start();
     let inputs = block(json!({"wall_ring": true, "viscosity": 0.024}));
