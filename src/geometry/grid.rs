@@ -3,9 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use nalgebra::Isometry3;
-
-use super::{Point, shown};
+use super::{Point, Pose, shown};
 
 /// An axis-aligned box, which may be infinite or empty.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -48,6 +46,10 @@ impl Bounds {
         self.min <= other.min && other.max <= self.max
     }
 
+    pub fn contains(self, point: Point) -> bool {
+        self.min <= point && point <= self.max
+    }
+
     pub fn grown(self, margin: f64) -> Self {
         Self { min: self.min.add_scalar(-margin), max: self.max.add_scalar(margin) }
     }
@@ -61,7 +63,7 @@ impl Bounds {
     }
 
     /// The box around this one when it is turned and shifted.
-    pub fn placed(self, pose: &Isometry3<f64>) -> Self {
+    pub fn placed(self, pose: &Pose) -> Self {
         let (axes, shift) = (pose.rotation.to_rotation_matrix(), pose.translation.vector);
         let mut placed = Self { min: shift, max: shift };
         for (to, from) in (0..9).map(|n| (n / 3, n % 3)).filter(|&entry| axes[entry].abs() > 1e-14) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
 use super::shells::{self, Face};
 use super::{Bounds, Flaw, Point, Triangle};
@@ -11,7 +12,7 @@ const WELD: f64 = 1e-6;
 
 /// Closed shells, which may touch or overlap. Corners run anticlockwise as seen from outside the solid.
 #[derive(Debug, Clone)]
-pub struct Mesh(Vec<Triangle>);
+pub struct Mesh(Arc<[Triangle]>);
 
 impl Mesh {
     pub fn new(triangles: &[Triangle]) -> Result<Self, Flaw> {
@@ -29,17 +30,35 @@ impl Mesh {
         if shells.is_empty() {
             return Err(Flaw("the mesh encloses no volume".into()));
         }
-        Ok(Self(face_outward(shells)))
+        Ok(Self(face_outward(shells).into()))
     }
 
     pub fn triangles(&self) -> &[Triangle] {
         &self.0
     }
 
+    pub fn bounds(&self) -> Bounds {
+        Bounds::around(self.0.iter().flatten())
+    }
+
+    /// That of a plate with the same area and volume.
+    pub fn thickness(&self) -> f64 {
+        let (area, volume) = area_and_volume(&self.0, self.bounds().min);
+        2.0 * volume / area
+    }
+
     /// `map` must not mirror.
     pub fn mapped(&self, map: impl Fn(Point) -> Point) -> Self {
         Self(self.0.iter().map(|corners| corners.map(&map)).collect())
     }
+}
+
+/// Of closed shells. The volume is a sum of pyramids, which loses fewest digits with their `apex` nearby.
+fn area_and_volume(triangles: &[Triangle], apex: Point) -> (f64, f64) {
+    triangles.iter().fold((0.0, 0.0), |(area, volume), [a, b, c]| {
+        let normal = (b - a).cross(&(c - a));
+        (area + normal.norm() / 2.0, volume + normal.dot(&(a - apex)) / 6.0)
+    })
 }
 
 /// The distinct corners, and the triangles that still have three of them.
@@ -80,12 +99,7 @@ struct Shell {
 impl Shell {
     fn new(triangles: Vec<Triangle>) -> Self {
         let bounds = Bounds::around(triangles.iter().flatten());
-        let (mut area, mut volume) = (0.0, 0.0);
-        for [a, b, c] in &triangles {
-            let normal = (b - a).cross(&(c - a));
-            area += normal.norm() / 2.0;
-            volume += normal.dot(&(a - bounds.min)) / 6.0;
-        }
+        let (area, volume) = area_and_volume(&triangles, bounds.min);
         Self { triangles, bounds, area, volume }
     }
 

@@ -32,6 +32,13 @@ pub use thin::{Thin, thin_gaps, thin_solids};
 
 pub type Point = nalgebra::Vector3<f64>;
 pub type Triangle = [Point; 3];
+/// A turn and then a shift.
+pub type Pose = nalgebra::Isometry3<f64>;
+
+/// Where a point lies when its frame is at `pose`.
+pub fn placed(pose: &Pose, point: Point) -> Point {
+    pose.rotation * point + pose.translation.vector
+}
 
 /// Why some geometry describes no solid, in words.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -48,7 +55,7 @@ impl Body {
     pub fn bounds(&self) -> Bounds {
         match self {
             Self::Shape(shape) => shape.bounds(),
-            Self::Mesh(mesh) => Bounds::around(mesh.triangles().iter().flatten()),
+            Self::Mesh(mesh) => mesh.bounds(),
         }
     }
 

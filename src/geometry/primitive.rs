@@ -1,8 +1,6 @@
 //! Signed distances to single shapes, negative inside. They have no branches, so kernels use them too.
 
-use nalgebra::Isometry3;
-
-use super::{Bounds, Cylinder, Point, Rod, Shape};
+use super::{Bounds, Cylinder, Point, Pose, Rod, Shape};
 use crate::backend::portable::Number;
 
 /// Keeps a quotient finite at the very middle of a shape.
@@ -49,7 +47,7 @@ pub(super) fn excess<N: Number>(bounds: Bounds, at: [N; 3]) -> [N; 3] {
 
 /// A point in the frame that `pose` places.
 #[inline(always)]
-pub(super) fn within<N: Number>(pose: &Isometry3<f64>, at: [N; 3]) -> [N; 3] {
+pub(super) fn within<N: Number>(pose: &Pose, at: [N; 3]) -> [N; 3] {
     let (offset, axes) = (from(pose.translation.vector, at), pose.rotation.to_rotation_matrix().into_inner());
     [
         dot(offset, axes.column(0).into()),

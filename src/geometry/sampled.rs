@@ -16,14 +16,8 @@ pub struct Sampled {
 impl Sampled {
     /// Samples lie half a cell apart, or closer for a thin mesh, and reach a cell and a half beyond it.
     pub fn new(mesh: &Mesh, cell_size: f64) -> Self {
-        let bounds = Bounds::around(mesh.triangles().iter().flatten());
-        let (mut area, mut volume) = (0.0, 0.0);
-        for [a, b, c] in mesh.triangles() {
-            let normal = (b - a).cross(&(c - a));
-            area += normal.norm() / 2.0;
-            volume += normal.dot(&(a - bounds.min)) / 6.0;
-        }
-        let (thickness, region) = (2.0 * volume / area, bounds.grown(1.5 * cell_size));
+        let bounds = mesh.bounds();
+        let (thickness, region) = (mesh.thickness(), bounds.grown(1.5 * cell_size));
         let spacings = std::iter::successors(
             Some((thickness / 2.5).max(1e-3 * cell_size).min(cell_size / 2.0)),
             |last| Some(1.1 * last),

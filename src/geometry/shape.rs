@@ -1,8 +1,8 @@
 //! The vocabulary of shapes and regions.
 
-use nalgebra::{Isometry3, Matrix3, Rotation3};
+use nalgebra::{Matrix3, Rotation3};
 
-use super::{Bounds, Flaw, Grid, Point, Turn, primitive};
+use super::{Bounds, Flaw, Grid, Point, Pose, Turn, placed, primitive};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shape {
@@ -27,7 +27,7 @@ pub enum Shape {
     },
     /// A shape that is turned and then shifted.
     Placed {
-        pose: Isometry3<f64>,
+        pose: Pose,
         shape: Box<Shape>,
     },
     And(Vec<Shape>),
@@ -116,7 +116,7 @@ impl Shape {
         Ok(Self::Ellipsoid { center, radii })
     }
 
-    pub fn placed(self, pose: Isometry3<f64>) -> Self {
+    pub fn placed(self, pose: Pose) -> Self {
         Self::Placed { pose, shape: Box::new(self) }
     }
 
@@ -193,8 +193,8 @@ impl Shape {
     }
 
     /// The same when it is turned and shifted.
-    pub(super) fn bounds_at(&self, pose: &Isometry3<f64>) -> Bounds {
-        let moved = |point: Point| pose.transform_point(&point.into()).coords;
+    pub(super) fn bounds_at(&self, pose: &Pose) -> Bounds {
+        let moved = |point: Point| placed(pose, point);
         let each = |part: &Self| part.bounds_at(pose);
         match self {
             Self::Sphere { center, radius } => Bounds::around([&moved(*center)]).grown(*radius),
@@ -250,7 +250,7 @@ impl Shape {
             Self::Placed { pose, shape } => {
                 let axes = Matrix3::from_columns(&[0, 1, 2].map(|axis| turn.apply(Point::ith(axis, 1.0))));
                 let turn =
-                    Isometry3::from_parts(Default::default(), Rotation3::from_matrix_unchecked(axes).into());
+                    Pose::from_parts(Default::default(), Rotation3::from_matrix_unchecked(axes).into());
                 Self::Placed { pose: turn * pose, shape: shape.clone() }
             }
             Self::And(parts) => Self::And(each(parts)),
@@ -286,10 +286,10 @@ impl Shape {
             | Self::Capsule(Rod { center, .. })
             | Self::Cone(Rod { center, .. })) => visit(self, center),
             Self::Placed { pose, shape } => {
-                let mut placed = |part: &Self, centre: Point| {
-                    visit(&part.clone().placed(*pose), pose.transform_point(&centre.into()).coords);
+                let mut visit_placed = |part: &Self, centre: Point| {
+                    visit(&part.clone().placed(*pose), placed(pose, centre));
                 };
-                shape.primitives(&mut placed);
+                shape.primitives(&mut visit_placed);
             }
             &Self::Halfspace { point, .. } => visit(self, point),
             Self::And(parts) | Self::Or(parts) => parts.iter().for_each(|part| part.primitives(visit)),

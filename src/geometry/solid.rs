@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use nalgebra::Isometry3;
-
 use super::sampled::Sampled;
-use super::{Body, Bounds, Grid, Point, Shape, primitive};
+use super::{Body, Bounds, Grid, Point, Pose, Shape, primitive};
 use crate::backend::portable::{Number, trilinear};
 
 /// The most results that wait at once while a distance is worked out. The deepest operand goes first, so it
@@ -38,7 +36,7 @@ struct Formula {
 
 #[derive(Debug, Clone)]
 enum Term {
-    Primitive(Shape, Option<Isometry3<f64>>),
+    Primitive(Shape, Option<Pose>),
     Mesh(usize),
     Least,
     Greatest,
@@ -92,11 +90,11 @@ impl Solid {
 
     /// A box that holds it, though not always the smallest.
     pub fn bounds(&self) -> Bounds {
-        self.bounds_at(&Isometry3::identity())
+        self.bounds_at(&Pose::identity())
     }
 
     /// The same when it is turned and shifted.
-    pub fn bounds_at(&self, pose: &Isometry3<f64>) -> Bounds {
+    pub fn bounds_at(&self, pose: &Pose) -> Bounds {
         let mut meshes = self.0.meshes.iter();
         let bounds = |Part { body, inverted }: &Part| {
             let bounds = match body {
@@ -176,7 +174,7 @@ impl Solid {
     }
 }
 
-fn postfix(shape: &Shape, pose: Option<Isometry3<f64>>) -> Vec<Term> {
+fn postfix(shape: &Shape, pose: Option<Pose>) -> Vec<Term> {
     let joined = |parts: &[Shape], by: Term| {
         let mut parts: Vec<_> = parts.iter().map(|part| postfix(part, pose)).collect();
         parts.sort_by_key(|terms| std::cmp::Reverse(terms.len()));

@@ -275,7 +275,6 @@ fn averaging_onto_a_coarser_grid_keeps_the_volume() {
 
 #[test]
 fn rounded_and_placed_shapes_fill_their_volumes_however_they_are_turned() {
-    use std::f64::consts::PI;
     let (centre, axis) = (Point::new(0.02, -0.03, 0.01), Point::new(1.0, 2.0, -2.0));
     let cuboid = Shape::cuboid(Point::new(-0.2, -0.1, 0.0), Point::new(0.2, 0.2, 0.25)).unwrap();
     let grid = Grid { origin: Point::repeat(-0.5), cell_size: 0.0625, shape: [16; 3] };
@@ -283,7 +282,7 @@ fn rounded_and_placed_shapes_fill_their_volumes_however_they_are_turned() {
         (Shape::capsule(centre, axis, 0.2, 0.1).unwrap(), PI * 0.04 * (0.2 + 0.8 / 3.0)),
         (Shape::cone(centre, axis, 0.25, 0.2).unwrap(), PI * 0.0625 * 0.4 / 3.0),
         (Shape::ellipsoid(centre, Point::new(0.4, 0.2, 0.1)).unwrap(), 4.0 / 3.0 * PI * 0.008),
-        (cuboid.placed(nalgebra::Isometry3::new(centre, axis / 4.0)), 0.03),
+        (cuboid.placed(Pose::new(centre, axis / 4.0)), 0.03),
     ] {
         let turn = Turn::onto_y(0, -1.0);
         assert!(
@@ -292,4 +291,30 @@ fn rounded_and_placed_shapes_fill_their_volumes_however_they_are_turned() {
         let filled = Body::Shape(shape.turned(turn)).fractions(&grid).iter().sum::<f64>() / 4096.0;
         assert!((filled / volume - 1.0).abs() < 1e-3, "{shape:?}: {filled}");
     }
+}
+
+#[test]
+fn shapes_have_their_volumes_and_inertias() {
+    let assert_close = |found: f64, exact: f64, share: f64| {
+        assert!((found / exact - 1.0).abs() <= share, "{found} is not {exact}");
+    };
+    let of = |shapes: &[Shape]| {
+        let bodies: Vec<_> = shapes.iter().cloned().map(Body::Shape).collect();
+        Moments::of(&bodies.iter().collect::<Vec<_>>()).unwrap()
+    };
+    let (centre, slant) = (Point::new(3.0, -2.0, 1.0), Point::new(1.0, 2.0, 2.0) / 3.0);
+    let ball = of(&[Shape::sphere(centre, 0.5).unwrap()]);
+    assert_close(ball.volume, PI / 6.0, 1e-4);
+    assert_close(ball.inertia.m22, 0.4 * 0.25 * PI / 6.0, 3e-4);
+    assert_eq!(ball.centroid, centre);
+
+    let cone = of(&[Shape::cone(centre, slant, 0.5, 1.0).unwrap()]);
+    assert_close(cone.volume, PI / 6.0, 1e-4);
+    assert!((cone.centroid - (centre - slant / 2.0)).norm() < 1e-4);
+    assert_close(slant.dot(&(cone.inertia * slant)), 0.3 * 0.25 * PI / 6.0, 1e-3);
+
+    let boxes =
+        [0.0, 0.7].map(|x| Shape::cuboid(Point::new(x, 0.0, 0.0), Point::new(x + 1.0, 2.0, 3.0)).unwrap());
+    assert_close(of(&boxes).volume, 1.7 * 6.0, 1e-12);
+    assert_close(of(&boxes).inertia.m33, 1.7 * 6.0 * (1.7 * 1.7 + 4.0) / 12.0, 1e-12);
 }

@@ -2,9 +2,9 @@
 
 use nalgebra::Matrix3;
 
-use super::{Pose, Spatial, angular, linear};
+use super::{Spatial, angular, linear};
 use crate::error::{Error, Result};
-use crate::geometry::{Part, Point};
+use crate::geometry::{Part, Point, Pose};
 
 #[derive(Debug, Clone)]
 pub struct Link {

@@ -23,7 +23,6 @@ use contact::Row;
 use touch::Pieces;
 use tree::{Coordinate, Momentum, Tree};
 
-pub type Pose = nalgebra::Isometry3<f64>;
 /// A twist or a wrench.
 pub type Spatial = nalgebra::Vector6<f64>;
 

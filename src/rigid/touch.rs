@@ -6,9 +6,9 @@
 
 use super::contact::Contact;
 use super::link::weld;
-use super::{Frame, Link, Pose, World, angular, linear};
+use super::{Frame, Link, World, angular, linear};
 use crate::error::{Result, require};
-use crate::geometry::{Body, Grid, Part, Point, Shape, Solid, rounded};
+use crate::geometry::{Body, Grid, Part, Point, Pose, Shape, Solid, placed, rounded};
 
 /// Seeds start from a lattice of this many points along each axis.
 const LATTICE: usize = 5;
@@ -109,7 +109,7 @@ struct Meeting<'a> {
 
 impl Meeting<'_> {
     fn in_other(&self, point: Point) -> Point {
-        self.across.rotation * point + self.across.translation.vector
+        placed(&self.across, point)
     }
 
     fn gap(&self, point: Point) -> f64 {

@@ -5,9 +5,9 @@
 
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn, Matrix3, Matrix6xX, Translation3, UnitQuaternion};
 
-use super::{JointKind, Link, Pose, Servo, Spatial, angular, linear, spatial};
+use super::{JointKind, Link, Servo, Spatial, angular, linear, spatial};
 use crate::error::Result;
-use crate::geometry::Point;
+use crate::geometry::{Point, Pose, placed};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Frame {
@@ -26,7 +26,7 @@ impl Frame {
     }
 
     pub fn to_world(&self, point: Point) -> Point {
-        self.pose.rotation * point + self.pose.translation.vector
+        placed(&self.pose, point)
     }
 
     fn acceleration_at(&self, point: Point) -> Point {
@@ -63,7 +63,7 @@ impl Coordinate {
         if link.joint.kind != JointKind::Free {
             return Self::default();
         }
-        let centre = link.pose.rotation * link.inertia.centre + link.pose.translation.vector;
+        let centre = placed(&link.pose, link.inertia.centre);
         Self { travel: 0.0, turn: link.pose.rotation, centre }
     }
 }

@@ -3,7 +3,7 @@
 use super::immersion::{Exchange, Forecast, Immersion, wet_region};
 use super::scene::{Coupling, Stage};
 use crate::error::{Error, Result};
-use crate::geometry::{Bounds, Point, rounded};
+use crate::geometry::{Point, rounded};
 use crate::rigid::{Frame, Spatial, State, spatial};
 
 /// An implicit step is repeated if the bodies' speeds miss the water's by this share of the fastest,
@@ -19,7 +19,7 @@ impl Stage {
     pub(super) fn first_guess(&self, state: &State) -> Vec<Spatial> {
         let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
         let guess = |(body, frame): (usize, &Frame)| {
-            let is_wet = !self.is_dry && Bounds::around([&frame.centre]).meets(wet_region(setup));
+            let is_wet = !self.is_dry && wet_region(setup).contains(frame.centre);
             let mass = match self.basin.outlines[body].moments.filter(|_| is_wet) {
                 None => 0.0,
                 Some(moments) if self.coupling == Coupling::Weak => setup.density * moments.volume,

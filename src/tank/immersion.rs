@@ -6,8 +6,8 @@ use super::relaxation::{Relaxation, Rule};
 use super::water::{Diagnostics, Fields, Hull, Motion, Response, Setup, Side, Water};
 use crate::backend::Device;
 use crate::error::{Error, Result, require};
-use crate::geometry::{Body, Bounds, Moments, Part, Point, Solid, rounded};
-use crate::rigid::{Pose, Spatial, angular, linear, spatial};
+use crate::geometry::{Body, Bounds, Moments, Part, Point, Pose, Solid, rounded};
+use crate::rigid::{Spatial, angular, linear, spatial};
 
 /// In one step a body may move this many cells, or its own length if that is more.
 const MOST_CELLS_PER_STEP: f64 = 8.0;

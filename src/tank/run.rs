@@ -5,7 +5,7 @@ use super::scene::{Coupling, Stage};
 use super::water::{Diagnostics, Fields};
 use crate::backend::Device;
 use crate::error::{Error, Result};
-use crate::geometry::{Bounds, rounded};
+use crate::geometry::rounded;
 use crate::monitor::Monitor;
 use crate::rigid::{Frame, Span, Spatial, State, angular};
 
@@ -102,8 +102,7 @@ impl Stage {
     fn refuse_laps(&self, state: &State) -> Result<()> {
         let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
         let has_lapped = |frame: &Frame| {
-            let centre = Bounds::around([&frame.centre]);
-            centre.meets(wet_region(setup)) && !centre.meets(setup.grid.bounds())
+            wet_region(setup).contains(frame.centre) && !setup.grid.bounds().contains(frame.centre)
         };
         let lapped = (0..frames.len()).find(|&link| self.engine.can_move(link) && has_lapped(&frames[link]));
         let Some(link) = lapped.filter(|_| self.has_neighbours) else { return Ok(()) };

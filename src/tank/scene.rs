@@ -6,8 +6,8 @@ use super::gait::Aim;
 use super::immersion::{Basin, Iteration, Outline};
 use super::water::Setup;
 use crate::error::{Error, Result, require};
-use crate::geometry::{Body, Moments, Part, Point, Shape, rounded};
-use crate::rigid::{Engine, Inertia, Joint, JointKind, Link, Pose, Spatial, State, World};
+use crate::geometry::{Body, Moments, Part, Point, Pose, Shape, rounded};
+use crate::rigid::{Engine, Inertia, Joint, JointKind, Link, Spatial, State, World};
 
 /// The longest substep that is chosen, in seconds.
 const LONGEST_SUBSTEP: f64 = 1.0 / 240.0;

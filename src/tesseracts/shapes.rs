@@ -2,10 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
+use nalgebra::{Quaternion, UnitQuaternion};
 
 use crate::error::{Error, Result, require};
-use crate::geometry::{Body, Cylinder, Flaw, Mesh, Part, Point, Shape, stl};
+use crate::geometry::{Body, Cylinder, Flaw, Mesh, Part, Point, Pose, Shape, placed, stl};
 use crate::protocol::{ArrayType, Dtype, Field, FromValue, Kind, Value};
 
 /// Each unit's name and its length in metres.
@@ -190,19 +190,19 @@ impl<'a> Input<'a> {
         shape.map_err(|flaw| self.refused("invalid_shape", flaw))
     }
 
-    pub fn pose(&self) -> Result<Isometry3<f64>> {
+    pub fn pose(&self) -> Result<Pose> {
         let orientation = self.at("orientation");
         let zero =
             || orientation.refused("invalid_orientation", "the quaternion is zero; no turn is [1, 0, 0, 0]");
         let rotation = rotation(orientation.known()?).ok_or_else(zero)?;
-        Ok(Isometry3::from_parts(self.at("position").point()?.into(), rotation))
+        Ok(Pose::from_parts(self.at("position").point()?.into(), rotation))
     }
 
     pub fn parts(&self) -> Result<Vec<Part>> {
         let part = |item: &Self| match item.value.get::<String>("kind").as_str() {
             "mesh" => {
                 let pose = item.pose()?;
-                let mesh = item.mesh()?.mapped(|corner| pose.rotation * corner + pose.translation.vector);
+                let mesh = item.mesh()?.mapped(|corner| placed(&pose, corner));
                 Ok(Part { body: Body::Mesh(mesh), inverted: item.value.get("inverted") })
             }
             _ => item.shape().map(Part::from),

@@ -1,9 +1,9 @@
 //! The rigid engine, through scenes with no water.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plenum::geometry::{Body, Moments, Point, Shape};
+use plenum::geometry::Point;
 use serde_json::{Value, json};
 
 use crate::scenes::{assert_refused, body, cube, cuboid, example, floor, last, middle, sphere, track};
@@ -13,29 +13,6 @@ const G: f64 = 9.81;
 
 fn dry(changes: Value) -> Value {
     Server::start().apply("/tank", with(cube(json!({"dry": true, "duration": 1})), changes)).ok()
-}
-
-#[test]
-fn shapes_have_their_volumes_and_inertias() {
-    let of = |shapes: &[Shape]| {
-        let bodies: Vec<_> = shapes.iter().cloned().map(Body::Shape).collect();
-        Moments::of(&bodies.iter().collect::<Vec<_>>()).unwrap()
-    };
-    let (centre, slant) = (Point::new(3.0, -2.0, 1.0), Point::new(1.0, 2.0, 2.0) / 3.0);
-    let ball = of(&[Shape::sphere(centre, 0.5).unwrap()]);
-    assert_close(ball.volume, PI / 6.0, 1e-4);
-    assert_close(ball.inertia.m22, 0.4 * 0.25 * PI / 6.0, 3e-4);
-    assert_eq!(ball.centroid, centre);
-
-    let cone = of(&[Shape::cone(centre, slant, 0.5, 1.0).unwrap()]);
-    assert_close(cone.volume, PI / 6.0, 1e-4);
-    assert!((cone.centroid - (centre - slant / 2.0)).norm() < 1e-4);
-    assert_close(slant.dot(&(cone.inertia * slant)), 0.3 * 0.25 * PI / 6.0, 1e-3);
-
-    let boxes =
-        [0.0, 0.7].map(|x| Shape::cuboid(Point::new(x, 0.0, 0.0), Point::new(x + 1.0, 2.0, 3.0)).unwrap());
-    assert_close(of(&boxes).volume, 1.7 * 6.0, 1e-12);
-    assert_close(of(&boxes).inertia.m33, 1.7 * 6.0 * (1.7 * 1.7 + 4.0) / 12.0, 1e-12);
 }
 
 #[test]

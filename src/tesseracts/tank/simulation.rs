@@ -10,12 +10,12 @@ use super::warnings::Warnings;
 use super::{basin, bodies};
 use crate::backend::Device;
 use crate::error::{Error, Result, require};
-use crate::geometry::Point;
+use crate::geometry::{Point, Pose};
 use crate::protocol::Dtype::{self, Bool, Float64};
 use crate::protocol::{
     Array, ArrayType, Field, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value,
 };
-use crate::rigid::{Pose, Spatial, angular, linear, spatial};
+use crate::rigid::{Spatial, angular, linear, spatial};
 use crate::tank::{Basin, Forecast, Immersion, Outline, moments, wetted};
 use crate::tesseracts::named;
 use crate::tesseracts::shapes::{Input, part, rotation, vector};

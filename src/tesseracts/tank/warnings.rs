@@ -1,6 +1,6 @@
 //! What a person should know of a run that did not fail.
 
-use crate::geometry::{Bounds, rounded};
+use crate::geometry::rounded;
 use crate::tank::water::Diagnostics;
 use crate::tank::{Basin, Moment, squeezed_cells, wet_region};
 
@@ -57,7 +57,7 @@ impl Warnings {
         self.leaving = self.leaving.take().or_else(|| {
             let mut bodies = moment.bodies.iter().zip(&basin.outlines);
             let (_, outline) = bodies.find(|(reading, outline)| {
-                outline.moments.is_some() && !Bounds::around([&reading.frame.centre]).meets(tank)
+                outline.moments.is_some() && !tank.contains(reading.frame.centre)
             })?;
             Some(dated(format!(
                 "Body {:?} is outside the tank, where the water exerts nothing.",
