@@ -1,6 +1,7 @@
 //! The Tesseracts that plenum serves. Each binds one piece of physics to the protocol.
 
 mod duct;
+mod fluids;
 mod shapes;
 pub mod study;
 pub mod tank;

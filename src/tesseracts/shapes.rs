@@ -235,4 +235,31 @@ impl<'a> Input<'a> {
         })?;
         Ok(number)
     }
+
+    /// A number that the schema requires or gives a default.
+    pub fn above_zero(&self) -> Result<f64> {
+        self.positive().map(|number| number.expect("it is not optional"))
+    }
+
+    pub fn not_negative(&self) -> Result<f64> {
+        let number: f64 = self.known()?;
+        if number < 0.0 {
+            Err(self.refused("greater_than_equal", "it cannot be negative"))
+        } else {
+            Ok(number)
+        }
+    }
+
+    pub fn count(&self, least: usize, most: usize) -> Result<Option<usize>> {
+        match self.value.get::<Option<i64>>("") {
+            Some(count) if !(least as i64..=most as i64).contains(&count) => {
+                Err(self.refused("out_of_range", format!("it must be from {least} to {most}, not {count}")))
+            }
+            count => Ok(count.map(|count| count as usize)),
+        }
+    }
+
+    pub fn choice<T, const N: usize>(&self, table: [(&str, T); N]) -> T {
+        super::named(table, &self.value.get::<String>(""))
+    }
 }

@@ -1,14 +1,9 @@
-//! Fluids and solids by name, in SI units at 25 C and 1 atm. `docs/study.md` gives each value's source.
+//! Reading fluids, and solids by name, in SI units at 25 C. `docs/study.md` gives each value's source.
 
 use crate::protocol::Value;
 use crate::study::Fluid;
+use crate::tesseracts::fluids::FLUIDS;
 use crate::tesseracts::{named, names};
-
-#[rustfmt::skip]
-const FLUIDS: [(&str, Fluid); 2] = [
-    ("air", Fluid { density: 1.184, viscosity: 1.849e-5, conductivity: 0.02551, specific_heat: 1007.0, expansion: 1.0 / 298.15 }),
-    ("water", Fluid { density: 997.05, viscosity: 8.90e-4, conductivity: 0.6065, specific_heat: 4180.0, expansion: 2.55e-4 }),
-];
 
 /// Conductivities.
 const MATERIALS: [(&str, f64); 13] = [
@@ -27,8 +22,8 @@ const MATERIALS: [(&str, f64); 13] = [
     ("alumina", 30.0),
 ];
 
-pub const FLUID_NAMES: [&str; 2] = names(FLUIDS);
-pub const MATERIAL_NAMES: [&str; 13] = names(MATERIALS);
+pub const FLUID_NAMES: [&str; FLUIDS.len()] = names(FLUIDS);
+pub const MATERIAL_NAMES: [&str; MATERIALS.len()] = names(MATERIALS);
 
 pub fn fluid(given: &Value) -> Fluid {
     match given {

@@ -5,11 +5,9 @@ use crate::geometry::{Bounds, Grid};
 use crate::protocol::Value;
 use crate::tank::water::{Advection, Options, Setup, Side, Surface};
 use crate::tank::{Coupling, Iteration, Rule};
-use crate::tesseracts::named;
+use crate::tesseracts::fluids::FLUIDS;
 use crate::tesseracts::shapes::Input;
 
-/// Density and dynamic viscosity at 25 C.
-pub const FLUIDS: [(&str, [f64; 2]); 2] = [("water", [997.05, 8.90e-4]), ("air", [1.184, 1.849e-5])];
 pub const ADVECTIONS: [(&str, Advection); 3] = [
     ("flux", Advection::Flux),
     ("maccormack", Advection::MacCormack),
@@ -25,35 +23,6 @@ pub const METHODS: [(&str, (Coupling, Rule)); 5] = [
     ("aitken", (Coupling::Iterated, Rule::Aitken)),
     ("iqn_ils", (Coupling::Iterated, Rule::IqnIls)),
 ];
-
-impl Input<'_> {
-    /// A number that the schema requires or gives a default.
-    pub(super) fn above_zero(&self) -> Result<f64> {
-        self.positive().map(|number| number.expect("it is not optional"))
-    }
-
-    pub(super) fn not_negative(&self) -> Result<f64> {
-        let number: f64 = self.known()?;
-        if number < 0.0 {
-            Err(self.refused("greater_than_equal", "it cannot be negative"))
-        } else {
-            Ok(number)
-        }
-    }
-
-    pub(super) fn count(&self, least: usize, most: usize) -> Result<Option<usize>> {
-        match self.value.get::<Option<i64>>("") {
-            Some(count) if !(least as i64..=most as i64).contains(&count) => {
-                Err(self.refused("out_of_range", format!("it must be from {least} to {most}, not {count}")))
-            }
-            count => Ok(count.map(|count| count as usize)),
-        }
-    }
-
-    pub(super) fn choice<T, const N: usize>(&self, table: [(&str, T); N]) -> T {
-        named(table, &self.value.get::<String>(""))
-    }
-}
 
 /// The most that the sampled distances of the meshes anywhere in `inputs` can take.
 pub fn mesh_bytes(inputs: &Value) -> usize {
@@ -96,7 +65,10 @@ pub fn setup(inputs: &Value) -> Result<Setup> {
     let input = |name| Input::new(inputs, name);
     let fluid = input("fluid");
     let [density, viscosity] = match fluid.value {
-        Value::Text(_) => fluid.choice(FLUIDS),
+        Value::Text(_) => {
+            let named = fluid.choice(FLUIDS);
+            [named.density, named.viscosity]
+        }
         _ => [fluid.at("density").above_zero()?, fluid.at("viscosity").not_negative()?],
     };
     let mut setup = Setup::new(grid(inputs)?, density, viscosity, input("time_step").above_zero()?);

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::basin::{ADVECTIONS, FLUIDS, METHODS, SIDE_KINDS, SIDES, SURFACES};
+use super::basin::{ADVECTIONS, METHODS, SIDE_KINDS, SIDES, SURFACES};
 use super::bodies::{DIRECTIONS, JOINTS};
 use super::fields::{AXES, FIELDS, QUANTITIES};
 use super::outputs;
 use crate::protocol::Kind::{Boolean, Choice, Integer, Number, Object, Text};
 use crate::protocol::{Field, Kind, Schema, Value};
+use crate::tesseracts::fluids::FLUIDS;
 use crate::tesseracts::names;
 use crate::tesseracts::shapes::{numbers, part, pose, vector};
 
