@@ -1,6 +1,6 @@
 //! Making the embedded engine and the water agree on one step.
 
-use super::immersion::{Exchange, Forecast, Immersion, wet_region};
+use super::immersion::{Exchange, Forecast, Immersion};
 use super::scene::{Coupling, Stage};
 use crate::error::{Error, Result};
 use crate::geometry::{Point, rounded};
@@ -19,7 +19,7 @@ impl Stage {
     pub(super) fn first_guess(&self, state: &State) -> Vec<Spatial> {
         let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
         let guess = |(body, frame): (usize, &Frame)| {
-            let is_wet = !self.is_dry && wet_region(setup).contains(frame.centre);
+            let is_wet = !self.is_dry && setup.wet_region().contains(frame.centre);
             let mass = match self.basin.outlines[body].moments.filter(|_| is_wet) {
                 None => 0.0,
                 Some(moments) if self.coupling == Coupling::Weak => setup.density * moments.volume,

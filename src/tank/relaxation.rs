@@ -21,16 +21,32 @@ pub enum Rule {
     IqnIls,
 }
 
+/// How passes without a mobility are led to agree.
+#[derive(Debug, Clone, Copy)]
+pub struct Iteration {
+    pub rule: Rule,
+    /// The share of the change in the wrenches that is taken, or first taken.
+    pub relaxation: f64,
+    /// Of the change in the wrenches, relative to their size.
+    pub tolerance: f64,
+    /// Whether a step keeps the poses of its first pass, so that the wrenches are linear in the twists.
+    pub freezes_geometry: bool,
+}
+
+impl Default for Iteration {
+    fn default() -> Self {
+        Self { rule: Rule::IqnIls, relaxation: 0.5, tolerance: 1e-3, freezes_geometry: true }
+    }
+}
+
 type Vector = DVector<f64>;
 
-#[derive(Clone)]
 struct Secant {
     step: usize,
     residual: Vector,
     answer: Vector,
 }
 
-#[derive(Clone)]
 pub struct Relaxation {
     rule: Rule,
     first_factor: f64,
@@ -43,7 +59,7 @@ pub struct Relaxation {
 }
 
 impl Relaxation {
-    pub fn new(rule: Rule, factor: f64) -> Self {
+    pub fn new(Iteration { rule, relaxation: factor, .. }: Iteration) -> Self {
         Self { rule, first_factor: factor, factor, step: 0, last: None, secants: VecDeque::new() }
     }
 

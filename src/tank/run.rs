@@ -1,6 +1,6 @@
 //! The coupled run: the embedded engine and the water, a step at a time.
 
-use super::immersion::{Immersion, wet_region};
+use super::immersion::Immersion;
 use super::scene::{Coupling, Stage};
 use super::water::{Diagnostics, Fields};
 use crate::backend::Device;
@@ -102,7 +102,7 @@ impl Stage {
     fn refuse_laps(&self, state: &State) -> Result<()> {
         let (setup, frames) = (&self.basin.setup, self.engine.frames(state));
         let has_lapped = |frame: &Frame| {
-            wet_region(setup).contains(frame.centre) && !setup.grid.bounds().contains(frame.centre)
+            setup.wet_region().contains(frame.centre) && !setup.grid.bounds().contains(frame.centre)
         };
         let lapped = (0..frames.len()).find(|&link| self.engine.can_move(link) && has_lapped(&frames[link]));
         let Some(link) = lapped.filter(|_| self.has_neighbours) else { return Ok(()) };

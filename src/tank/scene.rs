@@ -2,11 +2,12 @@
 
 use std::f64::consts::PI;
 
+use super::basin::{Basin, Outline, moments, wetted};
 use super::gait::Aim;
-use super::immersion::{Basin, Iteration, Outline};
+use super::relaxation::Iteration;
 use super::water::Setup;
 use crate::error::{Error, Result, require};
-use crate::geometry::{Body, Moments, Part, Point, Pose, Shape, rounded};
+use crate::geometry::{Moments, Part, Point, Pose, Shape, rounded};
 use crate::rigid::{Engine, Inertia, Joint, JointKind, Link, Spatial, State, World};
 
 /// The longest substep that is chosen, in seconds.
@@ -36,16 +37,6 @@ pub enum Mass {
     Total(f64),
 }
 
-/// Planes act on contacts only.
-pub fn wetted(parts: &[Part]) -> Vec<Part> {
-    parts.iter().filter(|part| !matches!(part.body, Body::Shape(Shape::Halfspace { .. }))).cloned().collect()
-}
-
-pub fn moments(parts: &[Part]) -> Option<Moments> {
-    let bodies = parts.iter().map(|part| (!part.inverted).then_some(&part.body));
-    Moments::of(&bodies.collect::<Option<Vec<_>>>()?)
-}
-
 impl Figure {
     /// Free and at rest, with its frame at `position`.
     pub fn new(name: &str, shape: Shape, density: f64, position: Point) -> Self {
@@ -65,26 +56,19 @@ impl Figure {
 
     /// As the engine and the water each know it.
     fn split(&self) -> (Link, Outline) {
-        let (seen, all) = (wetted(&self.parts), [&self.parts[..], &self.hidden_parts].concat());
-        let displaced = moments(&seen);
-        let own = if self.hidden_parts.is_empty() { displaced } else { moments(&wetted(&all)) };
+        let mut outline = Outline::new(self.name.clone(), &self.parts, None);
+        let parts = [&self.parts[..], &self.hidden_parts].concat();
+        let own = if self.hidden_parts.is_empty() { outline.moments } else { moments(&wetted(&parts)) };
         let Moments { volume, centroid, inertia } = own.unwrap_or_default();
         let mass = match self.mass {
             Mass::Density(density) => density * volume,
             Mass::Total(mass) => mass,
         };
         let tensor = self.inertia.unwrap_or(inertia * own.map_or(0.0, |_| mass / volume));
-        let (name, centre) = (self.name.clone(), self.centre.unwrap_or(centroid));
+        outline.centre = self.centre.unwrap_or(centroid);
+        let inertia = Inertia { mass, centre: outline.centre, tensor };
         let Self { pose, twist, joint, .. } = *self;
-        let link = Link {
-            name: name.clone(),
-            inertia: Inertia { mass, centre, tensor },
-            pose,
-            twist,
-            joint,
-            parts: all,
-        };
-        (link, Outline { name, parts: seen, moments: displaced, centre })
+        (Link { name: self.name.clone(), inertia, pose, twist, joint, parts }, outline)
     }
 }
 
@@ -157,7 +141,7 @@ impl Scene {
         if !is_dry && coupling == Coupling::Implicit {
             engine.damp_stiff_servos(&start, time_step)?;
         }
-        let basin = Basin { setup, obstacles: wetted(&world.obstacles), outlines, iteration };
+        let basin = Basin::new(setup, &world.obstacles, outlines, iteration);
         let most_passes = self.most_passes.unwrap_or(if coupling == Coupling::Iterated { 50 } else { 4 });
         let aims = figures.iter().map(|figure| figure.aim).collect();
         let roots = figures.iter().filter(|figure| figure.joint.parent.is_none()).count();

@@ -5,7 +5,7 @@ use nalgebra::Vector6;
 use super::arrays::Arrays;
 use crate::backend::portable::Plan;
 use crate::error::{Result, require};
-use crate::geometry::{Grid, Point, Solid};
+use crate::geometry::{Bounds, Grid, Point, Solid};
 use crate::numerics::conjugate::Goal;
 
 /// A twist (the velocity of the centre of mass, then the spin) or a wrench (force, then torque about that centre).
@@ -178,7 +178,16 @@ impl Setup {
         plan.bytes() + 40 * self.grid.cells()
     }
 
-    pub(super) fn periodic(&self) -> [bool; 3] {
+    /// Where there is water: the tank, repeated without end across periodic sides.
+    pub fn wet_region(&self) -> Bounds {
+        let mut region = self.grid.bounds();
+        for axis in (0..3).filter(|&axis| self.periodic()[axis]) {
+            (region.min[axis], region.max[axis]) = (f64::NEG_INFINITY, f64::INFINITY);
+        }
+        region
+    }
+
+    pub fn periodic(&self) -> [bool; 3] {
         self.sides.map(|[low, _]| low == Side::Periodic)
     }
 

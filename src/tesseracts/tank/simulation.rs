@@ -16,7 +16,7 @@ use crate::protocol::{
     Array, ArrayType, Field, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value,
 };
 use crate::rigid::{Spatial, angular, linear, spatial};
-use crate::tank::{Basin, Forecast, Immersion, Outline, moments, wetted};
+use crate::tank::{Basin, Forecast, Immersion, Outline};
 use crate::tesseracts::named;
 use crate::tesseracts::shapes::{Input, part, rotation, vector};
 use crate::workers::Demand;
@@ -77,23 +77,14 @@ impl Simulator for TankSimulator {
 
     fn plan(&self, inputs: Value) -> Result<Box<dyn Plan>> {
         let outline = |(body, name): (&Input, String)| {
-            let parts = wetted(&body.at("shapes").parts()?);
-            let (moments, centre) = (moments(&parts), body.at("center_of_mass").known::<Option<[f64; 3]>>()?);
-            let centre = centre.map_or(moments.unwrap_or_default().centroid, Point::from);
-            Ok(Outline { name, parts, moments, centre })
+            let centre = body.at("center_of_mass").known::<Option<[f64; 3]>>()?.map(Point::from);
+            Ok(Outline::new(name, &body.at("shapes").parts()?, centre))
         };
         let (setup, names) = (basin::setup(&inputs)?, bodies::names(&inputs)?);
-        let basin = Basin {
-            setup,
-            obstacles: wetted(&Input::new(&inputs, "obstacles").parts()?),
-            outlines: Input::new(&inputs, "bodies")
-                .items()
-                .iter()
-                .zip(names)
-                .map(outline)
-                .collect::<Result<_>>()?,
-            iteration: basin::coupling(&inputs)?.1,
-        };
+        let bodies = Input::new(&inputs, "bodies").items();
+        let outlines = bodies.iter().zip(names).map(outline).collect::<Result<_>>()?;
+        let obstacles = Input::new(&inputs, "obstacles").parts()?;
+        let basin = Basin::new(setup, &obstacles, outlines, basin::coupling(&inputs)?.1);
         Ok(Box::new(TankPlan {
             bytes: basin.setup.bytes().saturating_add(basin::mesh_bytes(&inputs)),
             basin,

@@ -2,7 +2,7 @@
 
 use crate::geometry::rounded;
 use crate::tank::water::Diagnostics;
-use crate::tank::{Basin, Moment, squeezed_cells, wet_region};
+use crate::tank::{Basin, Moment, squeezed_cells};
 
 /// A body whose reach is less than this many cells is hardly seen.
 const LEAST_CELLS: f64 = 1.0;
@@ -53,7 +53,7 @@ impl Warnings {
                          raise coupling.passes, or shorten time_step.";
             self.unsettled = Some(dated(cause.into()));
         }
-        let tank = wet_region(&basin.setup);
+        let tank = basin.setup.wet_region();
         self.leaving = self.leaving.take().or_else(|| {
             let mut bodies = moment.bodies.iter().zip(&basin.outlines);
             let (_, outline) = bodies.find(|(reading, outline)| {

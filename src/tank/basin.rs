@@ -1,0 +1,85 @@
+//! The water and all that stands or moves in it, before anything is sampled.
+
+use super::relaxation::Iteration;
+use super::water::{Hull, Setup};
+use crate::geometry::{Body, Bounds, Moments, Part, Point, Shape, Solid};
+
+/// Planes act on contacts only.
+pub(super) fn wetted(parts: &[Part]) -> Vec<Part> {
+    parts.iter().filter(|part| !matches!(part.body, Body::Shape(Shape::Halfspace { .. }))).cloned().collect()
+}
+
+/// None unless the parts have a volume and an end.
+pub(super) fn moments(parts: &[Part]) -> Option<Moments> {
+    let bodies = parts.iter().map(|part| (!part.inverted).then_some(&part.body));
+    Moments::of(&bodies.collect::<Option<Vec<_>>>()?)
+}
+
+/// What the water knows of a body, in the body's own frame.
+#[derive(Debug, Clone)]
+pub struct Outline {
+    pub name: String,
+    parts: Vec<Part>,
+    pub moments: Option<Moments>,
+    /// Of mass.
+    pub centre: Point,
+}
+
+impl Outline {
+    /// By default its centre is the centroid of its parts.
+    pub fn new(name: String, parts: &[Part], centre: Option<Point>) -> Self {
+        let parts = wetted(parts);
+        let moments = moments(&parts);
+        Self { name, parts, moments, centre: centre.unwrap_or(moments.unwrap_or_default().centroid) }
+    }
+
+    /// How far its parts lie from its centre, where they have an end; for a container, how far they might.
+    pub fn reach(&self, tank: Bounds) -> f64 {
+        let bounds = bounds(&self.parts);
+        let extent = (bounds.max - self.centre).sup(&(self.centre - bounds.min));
+        let reach = extent.map(|length| if length.is_finite() { length } else { 0.0 }).norm();
+        if reach > 0.0 { reach } else { tank.size().min() / 2.0 }
+    }
+
+    fn hull(&self, cell_size: f64) -> Hull {
+        let centred = |part: &Part| match &part.body {
+            _ if self.centre == Point::zeros() => part.clone(),
+            Body::Shape(shape) => {
+                Part { body: Body::Shape(shape.clone().placed((-self.centre).into())), ..*part }
+            }
+            Body::Mesh(mesh) => {
+                Part { body: Body::Mesh(mesh.mapped(|corner| corner - self.centre)), ..*part }
+            }
+        };
+        let Moments { volume, centroid, .. } = self.moments.unwrap_or_default();
+        let solid = Solid::new(self.parts.iter().map(centred).collect(), cell_size);
+        Hull { solid, volume, centroid: centroid - self.centre }
+    }
+}
+
+fn bounds(parts: &[Part]) -> Bounds {
+    parts.iter().map(|part| part.body.bounds()).fold(Bounds::NOWHERE, Bounds::join)
+}
+
+#[derive(Clone)]
+pub struct Basin {
+    /// Without its solids, which take time and memory to sample.
+    pub setup: Setup,
+    pub(super) obstacles: Vec<Part>,
+    pub outlines: Vec<Outline>,
+    pub(super) iteration: Iteration,
+}
+
+impl Basin {
+    pub fn new(setup: Setup, obstacles: &[Part], outlines: Vec<Outline>, iteration: Iteration) -> Self {
+        Self { setup, obstacles: wetted(obstacles), outlines, iteration }
+    }
+
+    /// The setup with its solids.
+    pub(super) fn sampled(&self) -> Setup {
+        let cell_size = self.setup.grid.cell_size;
+        let statics = Solid::new(self.obstacles.clone(), cell_size);
+        let hulls = self.outlines.iter().map(|outline| outline.hull(cell_size)).collect();
+        Setup { statics, hulls, ..self.setup.clone() }
+    }
+}
