@@ -47,11 +47,7 @@ impl Water {
         let wetted = pressed.wetted(&mut self.machine, count)?;
         self.lap(&mut clock, "rasterise")?;
 
-        let lifts = self
-            .displacements
-            .iter()
-            .zip(motions)
-            .map(|(body, motion)| body.wrench(&self.setup, &motion.pose));
+        let lifts = super::buoyancy::wrenches(&self.displacements, &self.setup, motions).into_iter();
         let buoyancy = for_solids(lifts, wrench_unit);
         let (history, lift) = self.known_impulses(&wetted, &buoyancy);
         let mut twists = for_solids(motions.iter().map(|motion| motion.twist), twist_unit);

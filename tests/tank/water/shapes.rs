@@ -108,3 +108,30 @@ fn buoyancy_acts_at_the_centroid_of_the_immersed_part() {
         [STATIC, 1, FLUID, 0]
     );
 }
+
+#[test]
+fn bodies_that_overlap_displace_their_common_volume_once() {
+    let lifts = |bodies: Vec<Body>| {
+        let setup = Setup { gravity: GRAVITY, ..Setup::new(cube(16), 1000.0, 0.0, 0.01) };
+        Rig::new(setup, bodies).step().wrenches.iter().map(|wrench| wrench / 9810.0).collect::<Vec<_>>()
+    };
+    // Each ball gives up half of a lens, whose centroid is midway between them.
+    let (radius, apart) = (0.2, 0.15);
+    let (ball, lens) = (4.0 / 3.0 * PI * 0.008, PI / 12.0 * (4.0 * radius + apart) * 0.25 * 0.25);
+    let along = TILT.normalize() * apart;
+    let pair = lifts(vec![Body::ball(radius, Point::zeros()), Body::ball(radius, along)]);
+    for (lift, towards_other) in pair.iter().zip([along.x, -along.x]) {
+        assert_near(lift.z, ball - lens / 2.0, 0.002);
+        assert_near(lift[4], lens / 2.0 * towards_other / 2.0, 0.005);
+    }
+    lifts(vec![Body::ball(radius, Point::zeros()); 3])
+        .iter()
+        .for_each(|lift| assert_near(lift.z, ball / 3.0, 0.01));
+
+    // Boxes that only touch lose nothing, and an overlap outside the tank counts for nothing.
+    let block = |x: f64| {
+        Body::new(Shape::cuboid(Point::repeat(-0.1), Point::repeat(0.1)).unwrap(), 0.008, Point::x() * x)
+    };
+    lifts(vec![block(0.0), block(0.2)]).iter().for_each(|lift| assert_near(lift.z, 0.008, 1e-9));
+    assert_near(lifts(vec![block(0.45), block(0.55)]).iter().map(|lift| lift.z).sum(), 0.006, 0.002);
+}
