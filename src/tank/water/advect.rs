@@ -65,7 +65,7 @@ impl Water {
                 Extend { component, faces, placement, twist, viscosity, velocity, saved },
             )
         });
-        extensions.clone().for_each(|(window, extension)| _ = machine.run(window, extension));
+        extensions.clone().for_each(|(window, extension)| extension.apply(machine, window));
         if has_shear {
             machine.fill_ghosts(velocity, full);
         }
