@@ -205,4 +205,9 @@ impl Immersion {
     pub fn fields(&mut self) -> Result<Fields> {
         self.water.fields()
     }
+
+    /// The same for one layer of cells across an axis.
+    pub fn layer(&mut self, axis: usize, index: usize) -> Result<Fields> {
+        self.water.layer(axis, index)
+    }
 }

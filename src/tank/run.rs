@@ -2,7 +2,7 @@
 
 use super::immersion::Immersion;
 use super::scene::{Coupling, Stage};
-use super::water::{Diagnostics, Fields};
+use super::water::Diagnostics;
 use crate::backend::Device;
 use crate::error::{Error, Result};
 use crate::geometry::rounded;
@@ -92,8 +92,8 @@ impl<'a> Run<'a> {
     }
 
     /// None in a dry run.
-    pub fn fields(&mut self) -> Result<Option<Fields>> {
-        self.immersion.as_mut().map(Immersion::fields).transpose()
+    pub fn immersion(&mut self) -> Option<&mut Immersion> {
+        self.immersion.as_mut()
     }
 }
 

@@ -47,6 +47,30 @@ fn abstract_eval_gives_the_types_that_apply_returns() {
 }
 
 #[test]
+fn a_slice_is_a_layer_of_its_field() {
+    let ball =
+        body("ball", sphere(0.2), 0.5, json!({"position": [0.05, 0.1, 0.1], "angular_velocity": [1, 2, 3]}));
+    let post = json!({"kind": "sphere", "center": [0.1, 0.1, 0.7], "radius": 0.15});
+    for (axis, name, quantity, layer) in
+        [(0, "x", "pressure", 9), (1, "y", "vorticity", 9), (2, "z", "speed", 1)]
+    {
+        let slice = json!({"axis": name, "quantity": quantity, "position": 0.1});
+        let outputs = run(cube(
+            json!({"bodies": [ball], "obstacles": [post], "fields": [quantity, "labels"], "slice": slice}),
+        ));
+        let cut = |field: &str| {
+            let whole = values(&outputs["fields"][field]);
+            let part = &whole[if field == "vorticity" { axis * 4096 } else { 0 }..];
+            let cells = (0..4096).filter(|cell| cell / [256, 16, 1][axis] % 16 == layer);
+            cells.map(|cell| part[cell]).collect::<Vec<_>>()
+        };
+        assert!(cut(quantity).iter().any(|&value| value != 0.0) && cut("labels").contains(&0.0));
+        assert_eq!(values(&outputs["slice"]["values"]), cut(quantity));
+        assert_eq!(values(&outputs["slice"]["labels"]), cut("labels"));
+    }
+}
+
+#[test]
 fn a_fixed_sphere_feels_its_buoyancy_and_a_neutral_one_stays_put() {
     let outputs = run(example("buoyancy", json!({"duration": 0.05})));
     assert_close(last(&outputs, "force", 0).z, weight_of_water(0.2), 1e-4);

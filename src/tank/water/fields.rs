@@ -3,9 +3,11 @@
 use rayon::prelude::*;
 
 use super::Water;
-use crate::backend::portable::{Array, Cell, Combine, Kernel, Number};
+use super::arrays::State;
+use crate::backend::portable::{Array, Cell, Combine, Kernel, Number, Window};
 use crate::error::Result;
 use crate::geometry::{Grid, Point};
+use crate::rigid::Spatial;
 
 /// Cells: less than this is not worth handing to another thread.
 const LEAST_TASK: usize = 20_000;
@@ -22,6 +24,7 @@ pub struct Fields {
     pub velocity: Vec<[f32; 3]>,
     /// Less its hydrostatic part, and zero in dry cells.
     pub pressure: Vec<f32>,
+    /// Empty for a layer.
     pub divergence: Vec<f32>,
     /// [`FLUID`], [`STATIC`] or the index of a body.
     pub labels: Vec<i32>,
@@ -32,7 +35,7 @@ impl Fields {
         self.velocity.iter().map(|[x, y, z]| (x * x + y * y + z * z).sqrt()).collect()
     }
 
-    /// By central differences, and one-sided ones at the sides.
+    /// By central differences, and one-sided ones at the sides. Of a layer's, only the part across it is whole.
     pub fn vorticity(&self) -> Vec<[f32; 3]> {
         let (shape, scale) = (self.grid.shape, self.grid.cell_size.recip() as f32);
         let strides = [shape[1] * shape[2], shape[2], 1];
@@ -66,43 +69,63 @@ fn collected<T: Clone + Default + Send>(
     values
 }
 
+/// Among a window's downloaded values, of a cell that is counted from the window's corner.
+fn position(window: Window, cell: [usize; 3]) -> usize {
+    window.position([0, 1, 2].map(|axis| window.low[axis] + cell[axis] as i32))
+}
+
 impl Water {
     /// Those of the last pass, whether or not it was committed.
     pub fn fields(&mut self) -> Result<Fields> {
-        let (grid, units, cells) = (self.setup.grid, self.setup.units(), self.arrays.cells);
-        let (state, twists) = match &self.pending {
+        let (cells, inflow, (state, twists)) = (self.arrays.cells, self.arrays.scratch[0], self.latest());
+        self.convergence(state.velocity, [0.0; 3], &twists, inflow);
+        let (values, time) = (self.machine.download(&[(inflow, cells)])?, self.setup.units().time as f32);
+        let divergence = collected(cells.size(), |cell| values[position(cells, cell)] / -time);
+        Ok(Fields { divergence, ..self.fields_within(cells)? })
+    }
+
+    /// The same for one layer of cells across an axis.
+    pub fn layer(&mut self, axis: usize, index: usize) -> Result<Fields> {
+        self.fields_within(self.arrays.cells.layer(axis, index as i32))
+    }
+
+    /// The last pass's state, and the solids' twists in it.
+    fn latest(&self) -> (State, Vec<Spatial>) {
+        match &self.pending {
             Some(passed) => (self.arrays.other, passed.twists.clone()),
             None => (self.arrays.now, self.last.twists.clone()),
-        };
-        let [inflow, x, y, z, pressure, ..] = self.arrays.scratch;
-        self.convergence(state.velocity, [0.0; 3], &twists, inflow);
+        }
+    }
+
+    fn fields_within(&mut self, window: Window) -> Result<Fields> {
+        let (whole, units, (state, _)) = (self.setup.grid, self.setup.units(), self.latest());
+        let [_, x, y, z, pressure, ..] = self.arrays.scratch;
         let half = (units.speed / 2.0) as f32;
         for (axis, (to, faces)) in [x, y, z].into_iter().zip(state.velocity).enumerate() {
-            self.machine.run(
-                cells,
-                Combine { to, constant: 0.0, terms: [(half, faces), (half, faces.shifted(axis, 1))] },
-            );
+            let terms = [(half, faces), (half, faces.shifted(axis, 1))];
+            self.machine.run(window, Combine { to, constant: 0.0, terms });
         }
         let unit = (self.setup.density * units.speed * units.speed) as f32;
         self.machine
-            .run(cells, Wet { openings: self.arrays.openings, unit, from: state.pressure, to: pressure });
+            .run(window, Wet { openings: self.arrays.openings, unit, from: state.pressure, to: pressure });
 
-        let ([nx, ny, _], count) = (grid.shape, grid.cells());
-        let position = |[x, y, z]: [usize; 3]| x + nx * (y + ny * z);
-        let values = self.machine.download(&[x, y, z].map(|array| (array, cells)))?;
+        let (shape, count) = (window.size(), window.count());
+        let grid = Grid { origin: whole.at(window.low.map(f64::from).into()), shape, ..whole };
+        let values = self.machine.download(&[x, y, z].map(|array| (array, window)))?;
         let velocity =
-            collected(grid.shape, |cell| [0, 1, 2].map(|axis| values[axis * count + position(cell)]));
-        let values = self.machine.download(&[(pressure, cells), (inflow, cells)])?;
-        let pressure = collected(grid.shape, |cell| values[position(cell)]);
-        let divergence = collected(grid.shape, |cell| values[count + position(cell)] / -units.time as f32);
-        let (mut labels, mut depths) = (vec![FLUID; grid.cells()], vec![0.0; grid.cells()]);
-        for (cell, solid, depth) in self.solids.filled(&grid) {
+            collected(shape, |cell| [0, 1, 2].map(|axis| values[axis * count + position(window, cell)]));
+        let values = self.machine.download(&[(pressure, window)])?;
+        let pressure = collected(shape, |cell| values[position(window, cell)]);
+        let (mut labels, mut depths) = (vec![FLUID; count], vec![0.0; count]);
+        for (cell, solid, depth) in self.solids.filled(&whole, window) {
+            let cell = whole.cell(cell);
+            let cell = grid.index([0, 1, 2].map(|axis| cell[axis] - window.low[axis] as usize));
             if depth as f32 > depths[cell] {
                 (labels[cell], depths[cell]) =
                     (if solid == 0 { STATIC } else { solid as i32 - 1 }, depth as f32);
             }
         }
-        Ok(Fields { grid, velocity, pressure, divergence, labels })
+        Ok(Fields { grid, velocity, pressure, divergence: Vec::new(), labels })
     }
 
     /// Starts again from a velocity field. The first step makes it free of divergence.

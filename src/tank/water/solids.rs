@@ -92,9 +92,9 @@ impl Solids {
     }
 
     /// The cells whose centres lie in a solid, each with that solid and its depth in it.
-    pub fn filled(&self, grid: &Grid) -> impl Iterator<Item = (usize, usize, f64)> {
+    pub fn filled(&self, grid: &Grid, within: Window) -> impl Iterator<Item = (usize, usize, f64)> {
         self.placements.iter().flat_map(move |placement| {
-            placement.window.overlap(placement.window.extent.cells()).indices().filter_map(move |cell| {
+            placement.window.overlap(within).indices().filter_map(move |cell| {
                 let distance = self.distance(placement, cell, Point::zeros());
                 (distance < 0.0)
                     .then(|| (grid.index(cell.map(|index| index as usize)), placement.solid, -distance))

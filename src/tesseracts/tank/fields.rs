@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::geometry::{Grid, rounded};
 use crate::protocol::{ArrayType, Dtype, Value};
+use crate::tank::Immersion;
 use crate::tank::water::Fields;
 use crate::tesseracts::shapes::Input;
 
@@ -98,19 +99,12 @@ impl Plane {
     }
 
     /// Its quantity and its labels.
-    pub fn cut(&self, fields: &Fields) -> [Vec<f64>; 2] {
-        let grid = &fields.grid;
-        let (mut low, mut high) = ([0; 3], grid.shape.map(|length| length - 1));
-        (low[self.axis], high[self.axis]) = (self.layer, self.layer);
-        let cells = || Grid::block(low, high).map(|cell| grid.index(cell));
+    pub fn cut(&self, immersion: &mut Immersion) -> Result<[Vec<f64>; 2]> {
+        let layer = immersion.layer(self.axis, self.layer)?;
         let values = match self.quantity {
-            Vorticity => fields.vorticity().into_iter().map(|vector| vector[self.axis]).collect(),
-            Speed => fields.speed(),
-            _ => fields.pressure.clone(),
+            Vorticity => layer.vorticity().into_iter().map(|vector| vector[self.axis].into()).collect(),
+            scalar => scalar.values(&layer),
         };
-        [
-            cells().map(|cell| values[cell].into()).collect(),
-            cells().map(|cell| fields.labels[cell].into()).collect(),
-        ]
+        Ok([values, Labels.values(&layer)])
     }
 }

@@ -168,25 +168,19 @@ impl Outputs {
         }
 
         let is_due = |frames: usize| step * frames / self.steps > (step - 1) * frames / self.steps;
-        let wants_fields = !self.fields.is_empty() && is_due(self.frames);
-        let plane = self.slice.filter(|slice| is_due(slice.1));
-        let Some(water) = (if wants_fields || plane.is_some() { run.fields()? } else { None }) else {
-            return Ok(());
-        };
-        if wants_fields {
+        let Some(immersion) = run.immersion() else { return Ok(()) };
+        if !self.fields.is_empty() && is_due(self.frames) {
+            let water = immersion.fields()?;
             record.frame_times.push(moment.time);
-            self.fields
-                .iter()
-                .zip(&mut record.fields)
-                .for_each(|(field, to)| to.extend(field.1.values(&water)));
+            for ((_, quantity), values) in self.fields.iter().zip(&mut record.fields) {
+                values.extend(quantity.values(&water));
+            }
         }
-        if let Some((plane, _)) = plane {
-            let [values, labels] = plane.cut(&water);
-            record
-                .slice
-                .iter_mut()
-                .zip([vec![moment.time], values, labels])
-                .for_each(|(to, new)| to.extend(new));
+        if let Some((plane, _)) = self.slice.filter(|&(_, frames)| is_due(frames)) {
+            let [values, labels] = plane.cut(immersion)?;
+            for (recorded, new) in record.slice.iter_mut().zip([vec![moment.time], values, labels]) {
+                recorded.extend(new);
+            }
         }
         Ok(())
     }
