@@ -5,6 +5,7 @@
 //! that gives its distance from any point, to the host or inside a kernel.
 
 mod distance;
+mod facets;
 mod fraction;
 mod grid;
 mod line;
@@ -23,6 +24,7 @@ mod tests;
 mod thin;
 
 pub use distance::Profile;
+pub use facets::Facets;
 pub use grid::{Bounds, Grid, Turn};
 pub use mesh::Mesh;
 pub use moments::Moments;

@@ -1,6 +1,7 @@
 //! The signed distance to a mesh, sampled on a grid of its own.
 
-use super::{Body, Bounds, Grid, Mesh, Point, Triangle};
+use super::facets::way_to;
+use super::{Body, Bounds, Grid, Mesh, Triangle};
 
 /// Bounds the time and memory that one mesh takes.
 const MOST_SAMPLES: usize = 2_000_000;
@@ -32,7 +33,7 @@ impl Sampled {
         for triangle in mesh.triangles() {
             visit_near(&grid, *triangle, &mut |cell| {
                 let index = grid.index(cell);
-                exact[index] = exact[index].min(distance_to(triangle, grid.centre(cell)));
+                exact[index] = exact[index].min(way_to(triangle, grid.centre(cell)).norm());
             });
         }
         for (distance, exact) in distances.iter_mut().zip(exact) {
@@ -58,16 +59,4 @@ fn visit_near(grid: &Grid, triangle: Triangle, visit: &mut impl FnMut([usize; 3]
     let [a, b, c] = [0, 1, 2].map(|corner| triangle[(longest + corner) % 3]);
     visit_near(grid, [a, (a + b) / 2.0, c], visit);
     visit_near(grid, [(a + b) / 2.0, b, c], visit);
-}
-
-fn distance_to(&[a, b, c]: &Triangle, point: Point) -> f64 {
-    let (normal, edges) = ((b - a).cross(&(c - a)), [(a, b), (b, c), (c, a)]);
-    if edges.iter().all(|(from, to)| (to - from).cross(&(point - from)).dot(&normal) > 0.0) {
-        return (point - a).dot(&normal).abs() / normal.norm();
-    }
-    let to_edge = |(from, to): (Point, Point)| {
-        let share = ((point - from).dot(&(to - from)) / (to - from).norm_squared()).clamp(0.0, 1.0);
-        (point - from.lerp(&to, share)).norm()
-    };
-    edges.map(to_edge).into_iter().fold(f64::INFINITY, f64::min)
 }

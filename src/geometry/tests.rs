@@ -186,6 +186,19 @@ fn a_meshed_ball_matches_the_sphere_in_fraction_and_distance() {
 }
 
 #[test]
+fn the_facets_of_a_box_give_its_exact_distance_even_over_their_edges() {
+    let mut rng = Rng::with_seed(5);
+    for _ in 0..20 {
+        let block = random_box(&mut rng);
+        let facets = Facets::new(&Mesh::new(&box_triangles(block)).unwrap());
+        let on_edges = Grid::block([0; 3], [12; 3]).map(|node| Point::from(node.map(|n| n as f64 / 2.0)));
+        for point in on_edges.chain([block.centre(), random_point(&mut rng, 5.0)]) {
+            assert!((facets.distance(point).0 - Shape::Box(block).distance(point)).abs() < 1e-12, "{point}");
+        }
+    }
+}
+
+#[test]
 fn touching_solids_have_no_seam_in_their_distance() {
     let grid = unit_grid(10);
     let parts = [bounds([2.0, 2.0, 2.0], [8.0, 8.0, 4.5]), bounds([2.0, 2.0, 4.5], [8.0; 3])];

@@ -1,12 +1,13 @@
 //! Trees of jointed rigid bodies, with servos and contacts. Nothing here knows of water.
 //!
 //! A [`Link`] is a body and the joint that holds it. `tree` turns joint coordinates into frames and
-//! Jacobians, `step` advances them, `touch` finds where shapes meet, and `contact` keeps them apart.
+//! Jacobians, `step` advances them, `piece` and `touch` find where shapes meet, and `contact` keeps them apart.
 //!
 //! A twist is `[v; omega]` and a wrench `[force; torque]`, in world axes at the body's centre of mass.
 
 mod contact;
 mod link;
+mod piece;
 mod step;
 mod touch;
 mod tree;

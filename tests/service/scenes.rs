@@ -36,6 +36,20 @@ pub fn cuboid(half: [f64; 3]) -> Value {
     json!({"kind": "box", "min_corner": half.map(|x| -x), "max_corner": half})
 }
 
+/// Boxes, each from its lowest corner to its highest, as one STL file.
+pub fn meshed(boxes: &[[[f64; 3]; 2]]) -> Value {
+    let mut text = String::new();
+    for (ends, axis, high) in boxes.iter().flat_map(|ends| (0..6).map(move |side| (ends, side / 2, side % 2)))
+    {
+        let [a, b, c, d] = [[0, 0], [high, 1 - high], [1, 1], [1 - high, high]].map(|[u, v]| {
+            let [x, y, z] = [0, 1, 2].map(|n| ends[[high, u, v][(n + 3 - axis) % 3]][n]);
+            format!("vertex {x} {y} {z}")
+        });
+        text += &format!("outer loop {a} {b} {c} endloop outer loop {a} {c} {d} endloop\n");
+    }
+    json!({"kind": "mesh", "text": text, "unit": "m"})
+}
+
 pub fn floor() -> Value {
     json!({"kind": "halfspace", "point": [0, 0, 0], "normal": [0, 0, -1]})
 }

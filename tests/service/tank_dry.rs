@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use plenum::geometry::Point;
 use serde_json::{Value, json};
 
-use crate::scenes::{assert_refused, body, cube, cuboid, example, floor, last, middle, sphere, track};
+use crate::scenes::{
+    assert_refused, body, cube, cuboid, example, floor, last, meshed, middle, sphere, track,
+};
 use crate::support::{Server, assert_close, values, with};
 
 const G: f64 = 9.81;
@@ -132,6 +134,18 @@ fn every_shape_comes_to_rest_on_a_floor() {
             );
         }
     }
+}
+
+#[test]
+fn small_bodies_meet_the_small_features_of_a_huge_mesh() {
+    let ground = meshed(&[[[-50.0, -50.0, -1.0], [50.0, 50.0, 0.0]], [[-0.2, -0.2, 0.0], [0.2, 0.2, 0.1]]]);
+    let bodies = [
+        body("on the step", cuboid([0.05; 3]), 0.4, json!({})),
+        body("towards it", sphere(0.05), 0.0, json!({"position": [-0.6, 0, 0.05], "velocity": [1, 0, 0]})),
+    ];
+    let outputs = dry(json!({"bodies": bodies, "obstacles": [ground], "friction": 0}));
+    assert_close(last(&outputs, "position", 0).z, 0.15, 1e-6);
+    assert_close(last(&outputs, "position", 1).x, -0.25, 1e-6);
 }
 
 #[test]
