@@ -28,6 +28,7 @@ pub use facets::Facets;
 pub use grid::{Bounds, Grid, Turn};
 pub use mesh::Mesh;
 pub use moments::Moments;
+pub use sampled::SAMPLING_BYTES;
 pub use shape::{Cylinder, Rod, Shape};
 pub use solid::{Part, Samples, Solid};
 pub use thin::{Thin, thin_gaps, thin_solids};

@@ -3,8 +3,10 @@
 use super::facets::way_to;
 use super::{Body, Bounds, Grid, Mesh, Triangle};
 
-/// Bounds the time and memory that one mesh takes.
-const MOST_SAMPLES: usize = 2_000_000;
+/// A thin mesh gets closer samples than it must have, up to this many.
+const AMPLE_SAMPLES: usize = 2_000_000;
+/// The most that a sample takes while it is worked out: a way to the surface, a flag and two distances.
+pub const SAMPLING_BYTES: usize = 49;
 
 #[derive(Debug)]
 pub struct Sampled {
@@ -14,17 +16,24 @@ pub struct Sampled {
     pub distances: Vec<f32>,
 }
 
+impl Mesh {
+    /// Where its distance is sampled, for a grid of this cell size that lies within `region`. Samples are at most
+    /// half a cell apart, and close enough to find the mesh however thin it is.
+    pub fn sample_grid(&self, cell_size: f64, region: Bounds) -> Grid {
+        let (Bounds { min, max }, thickness) = (self.bounds().grown(1.5 * cell_size), self.thickness());
+        let near = Bounds::around(&[min, max].map(|corner| corner.sup(&region.min).inf(&region.max)));
+        let grid = |spacing: f64| Grid::filling(near.grown(spacing), spacing);
+        let [mut spacing, widest] = [2.5, 1.25].map(|across| (thickness / across).min(cell_size / 2.0));
+        while spacing < widest && grid(spacing).cells() > AMPLE_SAMPLES {
+            spacing = widest.min(1.1 * spacing);
+        }
+        grid(spacing)
+    }
+}
+
 impl Sampled {
-    /// Samples lie half a cell apart, or closer for a thin mesh, and reach a cell and a half beyond it.
-    pub fn new(mesh: &Mesh, cell_size: f64) -> Self {
-        let bounds = mesh.bounds();
-        let (thickness, region) = (mesh.thickness(), bounds.grown(1.5 * cell_size));
-        let spacings = std::iter::successors(
-            Some((thickness / 2.5).max(1e-3 * cell_size).min(cell_size / 2.0)),
-            |last| Some(1.1 * last),
-        );
-        let mut grids = spacings.map(|spacing| Grid::filling(region.grown(spacing), spacing));
-        let grid = grids.find(|grid| grid.cells() <= MOST_SAMPLES).expect("the spacings never end");
+    pub fn new(mesh: &Mesh, cell_size: f64, region: Bounds) -> Self {
+        let (grid, bounds) = (mesh.sample_grid(cell_size, region), mesh.bounds());
         let spacing = grid.cell_size;
 
         // Those distances are within a fifth of a sample. Next to the surface, the triangles give exact ones.
@@ -50,7 +59,10 @@ impl Sampled {
 fn visit_near(grid: &Grid, triangle: Triangle, visit: &mut impl FnMut([usize; 3])) {
     let edge = |from: usize| (triangle[(from + 1) % 3] - triangle[from]).norm();
     let longest = (0..3).max_by(|&a, &b| edge(a).total_cmp(&edge(b))).unwrap_or(0);
-    let Bounds { min, max } = Bounds::around(&triangle).grown(2.0 * grid.cell_size);
+    let near @ Bounds { min, max } = Bounds::around(&triangle).grown(2.0 * grid.cell_size);
+    if !near.meets(grid.bounds()) {
+        return;
+    }
     let mut sizes: [f64; 3] = (max - min).into();
     sizes.sort_by(f64::total_cmp);
     if sizes[0] < 6.0 * grid.cell_size || edge(longest) < 8.0 * grid.cell_size {

@@ -60,13 +60,18 @@ impl Samples<f64> for Solid {
 impl Solid {
     /// Meshes are sampled finely enough for a grid of this cell size.
     pub fn new(parts: Vec<Part>, cell_size: f64) -> Self {
+        Self::within(parts, cell_size, Bounds::EVERYWHERE)
+    }
+
+    /// The same, with distances that hold only within `region`.
+    pub fn within(parts: Vec<Part>, cell_size: f64, region: Bounds) -> Self {
         let (mut meshes, mut terms) = (Vec::new(), Vec::new());
         for (number, Part { body, inverted }) in parts.iter().enumerate() {
             match body {
                 Body::Shape(shape) => terms.extend(postfix(shape, None)),
                 Body::Mesh(mesh) => {
                     terms.push(Term::Mesh(meshes.len()));
-                    meshes.push(Sampled::new(mesh, cell_size));
+                    meshes.push(Sampled::new(mesh, cell_size, region));
                 }
             }
             terms.extend(inverted.then_some(Term::Opposite));
@@ -75,7 +80,7 @@ impl Solid {
         Self(Arc::new(Formula { parts, meshes, terms }))
     }
 
-    pub fn parts(&self) -> &[Part] {
+    fn parts(&self) -> &[Part] {
         &self.0.parts
     }
 

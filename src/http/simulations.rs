@@ -59,10 +59,11 @@ async fn create(
     let shared = service.clone();
     let (plan, origin) = compute::blocking(move || {
         let fields = [Field::new("inputs", Kind::Object(simulator.schema().inputs.clone()), "")];
-        let inputs: Value = protocol::parse_object(&fields, &body, &mut shared.intake())?.take("inputs");
+        let mut intake = shared.intake();
+        let inputs: Value = protocol::parse_object(&fields, &body, &mut intake)?.take("inputs");
         let origin = key.map(|key| (key, inputs.identity()));
         drop(body_room);
-        Ok((simulator.plan(inputs).map_err(Failure::Solve)?, origin))
+        Ok((simulator.plan(inputs, &mut intake)?, origin))
     })
     .await?;
 

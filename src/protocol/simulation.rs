@@ -3,10 +3,10 @@
 //! Step n may be posted any number of times, each from the state that step n - 1 left, and is then
 //! committed. Any request may be repeated at once without effect.
 
-use super::{Field, Reply, Value};
+use super::{Field, Intake, Reply, Value};
 use crate::backend::Device;
 use crate::error::{Error, Result};
-use crate::workers::Demand;
+use crate::workers::{Demand, Failure};
 
 pub struct SimulationSchema {
     pub inputs: Vec<Field>,
@@ -24,8 +24,8 @@ pub struct SimulationSchema {
 pub trait Simulator: Send + Sync {
     fn schema(&self) -> &SimulationSchema;
 
-    /// Makes every check that needs no grid, and takes little memory.
-    fn plan(&self, inputs: Value) -> Result<Box<dyn Plan>>;
+    /// Makes every check that needs no grid. The memory for that is claimed from `intake`.
+    fn plan(&self, inputs: Value, intake: &mut Intake) -> Result<Box<dyn Plan>, Failure>;
 }
 
 pub trait Plan: Send {

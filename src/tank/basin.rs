@@ -2,7 +2,13 @@
 
 use super::relaxation::Iteration;
 use super::water::{Hull, Setup};
-use crate::geometry::{Body, Bounds, Moments, Part, Point, Shape, Solid};
+use crate::error::{Result, require};
+use crate::geometry::{Body, Bounds, Moments, Part, Point, SAMPLING_BYTES, Shape, Solid, rounded};
+
+/// Of one mesh: eight for each cell of a tank of eight million.
+const MOST_SAMPLES: usize = 1 << 26;
+/// In cells: how far beyond the tank the water may ask for an obstacle's distance.
+const MARGIN: f64 = 4.0;
 
 /// Planes act on contacts only.
 pub(super) fn wetted(parts: &[Part]) -> Vec<Part> {
@@ -75,10 +81,49 @@ impl Basin {
         Self { setup, obstacles: wetted(obstacles), outlines, iteration }
     }
 
+    /// The memory that the water takes at most, with its meshes. Refuses what its grid cannot show.
+    pub fn bytes(&self) -> Result<usize> {
+        let (cell_size, mut counts) = (self.setup.grid.cell_size, Vec::new());
+        let obstacles = ("obstacles", "an obstacle".into(), &self.obstacles, self.surroundings());
+        let bodies = self.outlines.iter().map(|Outline { name, parts, .. }| {
+            ("bodies", format!("body {name:?}"), parts, Bounds::EVERYWHERE)
+        });
+        for (field, owner, parts, region) in bodies.chain([obstacles]) {
+            for part in parts {
+                let Body::Mesh(mesh) = &part.body else { continue };
+                let samples = mesh.sample_grid(cell_size, region);
+                require(samples.cells() <= MOST_SAMPLES, "mesh_too_large", field, || {
+                    format!(
+                        "the mesh of {owner}, which is {} m thick on average, needs samples {} m apart from {}, and \
+                         that is more than {MOST_SAMPLES}; check its unit, thicken it, split it or use shapes",
+                        rounded(mesh.thickness()),
+                        rounded(samples.cell_size),
+                        samples.bounds()
+                    )
+                })?;
+                counts.push(samples.cells());
+            }
+        }
+        // The host and the water's machine each keep every sample. One mesh is sampled at a time.
+        let kept = 2 * size_of::<f32>() * counts.iter().sum::<usize>();
+        Ok(self.setup.bytes() + kept + SAMPLING_BYTES * counts.into_iter().max().unwrap_or(0))
+    }
+
+    /// Where obstacles bear on the water. Short ones come round a periodic side from any distance.
+    fn surroundings(&self) -> Bounds {
+        let (tank, size) = (self.setup.grid.bounds(), bounds(&self.obstacles).size());
+        let mut region = tank.grown(MARGIN * self.setup.grid.cell_size);
+        for axis in (0..3).filter(|&axis| self.setup.periodic()[axis] && size[axis] < 2.0 * tank.size()[axis])
+        {
+            (region.min[axis], region.max[axis]) = (f64::NEG_INFINITY, f64::INFINITY);
+        }
+        region
+    }
+
     /// The setup with its solids.
     pub(super) fn sampled(&self) -> Setup {
         let cell_size = self.setup.grid.cell_size;
-        let statics = Solid::new(self.obstacles.clone(), cell_size);
+        let statics = Solid::within(self.obstacles.clone(), cell_size, self.surroundings());
         let hulls = self.outlines.iter().map(|outline| outline.hull(cell_size)).collect();
         Setup { statics, hulls, ..self.setup.clone() }
     }

@@ -105,6 +105,8 @@ pub struct Stage {
     pub(super) aims: Vec<Aim>,
     pub basin: Basin,
     pub is_dry: bool,
+    /// The most memory that a run takes.
+    pub bytes: usize,
     pub(super) substeps: usize,
     pub(super) coupling: Coupling,
     pub(super) most_passes: usize,
@@ -113,11 +115,6 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Beside the water's.
-    pub fn bytes(&self) -> usize {
-        self.engine.bytes()
-    }
-
     /// The substeps of all bodies in one step.
     pub fn work(&self) -> usize {
         self.substeps * self.aims.len()
@@ -146,7 +143,19 @@ impl Scene {
         let aims = figures.iter().map(|figure| figure.aim).collect();
         let roots = figures.iter().filter(|figure| figure.joint.parent.is_none()).count();
         let has_neighbours = friction.is_some() && roots + basin.obstacles.len() > 1;
-        Ok(Stage { has_neighbours, engine, start, aims, basin, is_dry, substeps, coupling, most_passes })
+        let bytes = engine.bytes() + if is_dry { 0 } else { basin.bytes()? };
+        Ok(Stage {
+            has_neighbours,
+            bytes,
+            engine,
+            start,
+            aims,
+            basin,
+            is_dry,
+            substeps,
+            coupling,
+            most_passes,
+        })
     }
 }
 

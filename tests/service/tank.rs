@@ -4,8 +4,10 @@ use std::f64::consts::PI;
 
 use serde_json::{Value, json};
 
-use crate::scenes::{assert_refused, body, coarse, cube, example, floor, last, middle, sphere, track};
-use crate::support::{Server, assert_close, values, with};
+use crate::scenes::{
+    assert_refused, body, coarse, cube, example, floor, last, meshed, middle, sphere, track,
+};
+use crate::support::{MB, Server, assert_close, values, with};
 
 fn run(scene: Value) -> Value {
     Server::start().apply("/tank", scene).ok()
@@ -208,6 +210,29 @@ fn sides_drive_the_water_and_a_shut_in_inflow_is_refused() {
         "no_outlet",
         &[],
     );
+}
+
+#[test]
+fn the_water_meets_a_huge_mesh_as_it_meets_the_same_boxes() {
+    let boxes = [[[-50.0, -50.0, -1.0], [50.0, 50.0, 0.1]], [[-0.1, -0.3, 0.1], [0.1, 0.3, 0.6]]];
+    let shapes = boxes.map(|[min, max]| json!({"kind": "box", "min_corner": min, "max_corner": max}));
+    let stream = json!({"x_min": {"kind": "inflow", "velocity": [0.3, 0, 0]}, "x_max": "open"});
+    let [mesh, shapes] = [json!([meshed(&boxes)]), json!(shapes)].map(|obstacles| {
+        values(&run(with_sides(stream.clone(), json!({"obstacles": obstacles})))["diagnostics"]["kinetic_energy"])[9]
+    });
+    assert_close(mesh, shapes, 0.01);
+}
+
+#[test]
+fn a_mesh_is_charged_for_its_samples_and_refused_if_too_thin_for_its_size() {
+    let server = Server::with(|setup| setup.pool.solve_memory = 64 * MB);
+    let corner = |thickness: f64| {
+        let plates = meshed(&[[[0.0; 3], [0.4, 0.4, thickness]], [[0.0; 3], [thickness, 0.4, 0.4]]]);
+        server.apply("/tank", cube(json!({"bodies": [body("corner", plates, 0.3, json!({}))]})))
+    };
+    corner(0.1).ok();
+    corner(0.005).expect(413);
+    assert_refused(corner(0.0005), "mesh_too_large", &["\"corner\"", "thick"]);
 }
 
 #[test]

@@ -24,10 +24,15 @@ pub const METHODS: [(&str, (Coupling, Rule)); 5] = [
     ("iqn_ils", (Coupling::Iterated, Rule::IqnIls)),
 ];
 
-/// The most that the sampled distances of the meshes anywhere in `inputs` can take.
+/// The most that reading the meshes anywhere in `inputs`, and keeping their triangles, can take.
 pub fn mesh_bytes(inputs: &Value) -> usize {
+    /// A triangle is 67 letters of base64, or more of text, and takes under 900 bytes while its shell is closed.
+    const BYTES_PER_LETTER: usize = 14;
+    let letters = |name| if let Value::Text(file) = inputs.at(name) { file.len() } else { 0 };
     match inputs {
-        Value::Object(_) if *inputs.at("kind") == Value::Text("mesh".into()) => 10 << 20,
+        Value::Object(_) if *inputs.at("kind") == Value::Text("mesh".into()) => {
+            BYTES_PER_LETTER * (letters("base64") + letters("text"))
+        }
         Value::Object(members) => members.iter().map(|member| mesh_bytes(&member.1)).sum(),
         Value::List(items) => items.iter().map(mesh_bytes).sum(),
         _ => 0,

@@ -66,11 +66,10 @@ impl Tesseract for Tank {
 
     fn prepare(&self, inputs: Value, intake: &mut Intake) -> Result<Box<dyn Model>, Failure> {
         let outputs = Outputs::of(&inputs)?;
-        // Contacts sample each mesh now, and the water does when it starts.
-        let meshes = basin::mesh_bytes(&inputs);
-        intake.claim_grid(if inputs.get("dry") { [1; 3] } else { outputs.grid.shape }, meshes)?;
+        let shape = if inputs.get("dry") { [1; 3] } else { outputs.grid.shape };
+        intake.claim_grid(shape, basin::mesh_bytes(&inputs))?;
         let stage = scene(&inputs)?.stage()?;
-        Ok(Box::new(TankModel { stage, outputs, meshes, identity: inputs.identity() }))
+        Ok(Box::new(TankModel { stage, outputs, identity: inputs.identity() }))
     }
 
     fn simulator(&self) -> Option<Arc<dyn Simulator>> {
@@ -81,20 +80,15 @@ impl Tesseract for Tank {
 struct TankModel {
     stage: Stage,
     outputs: Outputs,
-    /// Their bytes.
-    meshes: usize,
     identity: u128,
 }
 
 impl Model for TankModel {
     fn demand(&self) -> Demand {
-        let setup = &self.stage.basin.setup;
         // A dry run has no cells. It is queued with the grids that take about as long.
         let like_cells = (self.stage.work().saturating_mul(self.outputs.steps) / 20).clamp(1, 100_000);
-        let (shape, water) =
-            if self.stage.is_dry { ([like_cells, 1, 1], 0) } else { (setup.grid.shape, setup.bytes()) };
-        let bytes =
-            water.saturating_add(self.outputs.bytes()).saturating_add(self.meshes + self.stage.bytes());
+        let shape = if self.stage.is_dry { [like_cells, 1, 1] } else { self.outputs.grid.shape };
+        let bytes = self.outputs.bytes().saturating_add(self.stage.bytes);
         Demand { shape, solution: self.identity, memory: bytes..=bytes }
     }
 

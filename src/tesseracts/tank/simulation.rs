@@ -13,13 +13,13 @@ use crate::error::{Error, Result, require};
 use crate::geometry::{Point, Pose};
 use crate::protocol::Dtype::{self, Bool, Float64};
 use crate::protocol::{
-    Array, ArrayType, Field, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value,
+    Array, ArrayType, Field, Intake, Kind, Plan, Reply, Simulation, SimulationSchema, Simulator, Value,
 };
 use crate::rigid::{Spatial, angular, linear, spatial};
 use crate::tank::{Basin, Forecast, Immersion, Outline};
 use crate::tesseracts::named;
 use crate::tesseracts::shapes::{Input, part, rotation, vector};
-use crate::workers::Demand;
+use crate::workers::{Demand, Failure};
 
 pub struct TankSimulator(SimulationSchema);
 
@@ -75,7 +75,8 @@ impl Simulator for TankSimulator {
         &self.0
     }
 
-    fn plan(&self, inputs: Value) -> Result<Box<dyn Plan>> {
+    fn plan(&self, inputs: Value, intake: &mut Intake) -> Result<Box<dyn Plan>, Failure> {
+        intake.reservation.grow(basin::mesh_bytes(&inputs))?;
         let outline = |(body, name): (&Input, String)| {
             let centre = body.at("center_of_mass").known::<Option<[f64; 3]>>()?.map(Point::from);
             Ok(Outline::new(name, &body.at("shapes").parts()?, centre))
@@ -85,10 +86,7 @@ impl Simulator for TankSimulator {
         let outlines = bodies.iter().zip(names).map(outline).collect::<Result<_>>()?;
         let obstacles = Input::new(&inputs, "obstacles").parts()?;
         let basin = Basin::new(setup, &obstacles, outlines, basin::coupling(&inputs)?.1);
-        Ok(Box::new(TankPlan {
-            bytes: basin.setup.bytes().saturating_add(basin::mesh_bytes(&inputs)),
-            basin,
-        }))
+        Ok(Box::new(TankPlan { bytes: basin.bytes()? + basin::mesh_bytes(&inputs), basin }))
     }
 }
 
