@@ -152,7 +152,7 @@ fn add_simulation_paths(paths: &mut Value, schema: &SimulationSchema, encodings:
         ("get", "/{id}", vec![&id], "simulation_status", "Read which step is next", status("200"), "404 410", None),
         ("delete", "/{id}", vec![&id], "delete_simulation", "End a simulation", gone, "404", None),
         ("post", "/{id}/steps/{step}", vec![&id, &step], "post_step", "Work out a step, as often as needed",
-            arrays("What the step gives.", "SimulationExchange"), "404 406 408 409 410 413 415 422 503",
+            arrays("What the step gives.", "SimulationExchange"), "404 406 408 409 410 413 415 422 503 504",
             Some(("SimulationMotion", motion.clone()))),
         ("post", "/{id}/steps/{step}/commit", vec![&id, &step], "commit_step", "Keep a step's last pass",
             status("200"), "404 409 410 422", None),

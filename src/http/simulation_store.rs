@@ -1,7 +1,7 @@
 //! The simulations that this replica holds, bounded in number, bytes and idle time.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -19,15 +19,20 @@ const MOST_REMEMBERED: usize = 4096;
 /// A draining server waits for a simulation that was used this recently.
 const IN_USE: Duration = Duration::from_secs(10);
 
-pub struct Held {
+/// What a simulation's threads work on. Its room is given back when they have let go of it.
+pub struct Tenant {
     /// Empty until it has started.
-    pub ledger: Resident<Option<Ledger>>,
+    pub ledger: Option<Ledger>,
+    _room: Vec<Reservation>,
+}
+
+pub struct Held {
+    pub resident: Resident<Tenant>,
     /// The sizes that its plan gave.
     pub cells: [usize; 3],
     /// The client's key for it and a hash of the inputs that came with it.
     origin: Option<(String, u128)>,
     used: Mutex<Instant>,
-    _room: [Reservation; 2],
 }
 
 impl Held {
@@ -36,7 +41,7 @@ impl Held {
     }
 
     fn last_used(&self) -> Instant {
-        if self.ledger.is_busy() { Instant::now() } else { *self.used.lock().unwrap() }
+        if self.resident.is_busy() { Instant::now() } else { *self.used.lock().unwrap() }
     }
 }
 
@@ -44,6 +49,8 @@ impl Held {
 pub struct Claim {
     pub cells: [usize; 3],
     pub bytes: usize,
+    /// The bytes that its GPU keeps for simulations; none on the CPU.
+    pub gpu_share: Option<usize>,
     pub threads: usize,
     pub origin: Option<(String, u128)>,
 }
@@ -60,18 +67,21 @@ pub struct SimulationStore {
     /// Simulations draw on the memory for requests, but on no more than `share` of it.
     requests: Arc<Budget>,
     share: Arc<Budget>,
+    /// One account for all the GPUs, so that each could hold every simulation.
+    gpu_share: OnceLock<Arc<Budget>>,
     most_bytes: usize,
     lifetime: Duration,
 }
 
 impl SimulationStore {
     pub fn new(requests: Arc<Budget>, most_bytes: usize, lifetime: Duration) -> Self {
-        Self { register: Mutex::default(), requests, share: Budget::new(most_bytes), most_bytes, lifetime }
+        let (share, gpu_share) = (Budget::new(most_bytes), OnceLock::new());
+        Self { register: Mutex::default(), requests, share, gpu_share, most_bytes, lifetime }
     }
 
     /// Makes room for a simulation, or finds the one that the same key made.
     pub fn add(self: &Arc<Self>, claim: Claim) -> Result<(String, Arc<Held>), ApiError> {
-        let Claim { cells, bytes, threads, origin } = claim;
+        let Claim { cells, bytes, gpu_share, threads, origin } = claim;
         let mut register = self.register.lock().unwrap();
         let key = |origin: &Option<(String, u128)>| origin.as_ref().map(|origin| origin.0.clone());
         let twin =
@@ -92,13 +102,15 @@ impl SimulationStore {
             ))
             .into());
         }
-        let mut room = [self.share.reserve(), self.requests.reserve()];
+        let mut room = vec![self.share.reserve(), self.requests.reserve()];
+        room.extend(gpu_share.map(|share| self.gpu_share.get_or_init(|| Budget::new(share)).reserve()));
         if register.held.len() >= MOST_SIMULATIONS || room.iter_mut().any(|room| room.grow(bytes).is_err()) {
             let message = "there is no room for another simulation; delete one, or try again shortly";
             return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
-        let ledger = Resident::new(None, threads).map_err(Failure::Solve)?;
-        let held = Arc::new(Held { ledger, cells, origin, used: Mutex::new(Instant::now()), _room: room });
+        let resident =
+            Resident::new(Tenant { ledger: None, _room: room }, threads).map_err(Failure::Solve)?;
+        let held = Arc::new(Held { resident, cells, origin, used: Mutex::new(Instant::now()) });
         let id = uuid::Uuid::new_v4().simple().to_string();
         register.held.insert(id.clone(), held.clone());
         tokio::spawn(self.clone().expire(id.clone()));
@@ -149,5 +161,22 @@ impl SimulationStore {
     /// Whether stopping now would cut a client off in the middle of a run.
     pub fn is_in_use(&self) -> bool {
         self.register.lock().unwrap().held.values().any(|held| held.last_used().elapsed() < IN_USE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn simulations_on_a_gpu_stay_within_its_share() {
+        let store = Arc::new(SimulationStore::new(Budget::new(1000), 1000, Duration::from_secs(600)));
+        let add =
+            |gpu_share| store.add(Claim { cells: [1; 3], bytes: 60, gpu_share, threads: 1, origin: None });
+        let (first, _) = add(Some(100)).unwrap();
+        assert_eq!(add(Some(100)).err().unwrap().status, StatusCode::SERVICE_UNAVAILABLE);
+        assert!(add(None).is_ok());
+        store.end(&first, "it was deleted");
+        assert!(add(Some(100)).is_ok());
     }
 }

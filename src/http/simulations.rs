@@ -14,9 +14,10 @@ use utoipa::ToSchema;
 
 use super::compute::{self, Wanted};
 use super::error::ApiError;
-use super::simulation_store::Claim;
+use super::simulation_store::{Claim, Tenant};
 use super::upload::Upload;
 use super::{Service, Shared};
+use crate::backend::Device;
 use crate::error::Error;
 use crate::protocol::{self, Fault, Field, Kind, Ledger, Reply, Simulator, StepError, Value};
 use crate::workers::{Failure, Finished};
@@ -69,9 +70,13 @@ async fn create(
 
     let demand = plan.demand();
     let (device, threads) = service.pool.outfit(&demand)?;
-    let claim = Claim { cells: demand.shape, bytes: *demand.memory.start(), threads, origin };
+    let bytes = *demand.memory.start();
+    // A solve and the cache of operators leave a GPU an eighth of what the solve may have.
+    let gpu_share = device.memory().map(|memory| memory / 8).filter(|&share| bytes <= share);
+    let device = if gpu_share.is_some() { device } else { Device::cpu(0) };
+    let claim = Claim { cells: demand.shape, bytes, gpu_share, threads, origin };
     let (id, held) = service.simulations.add(claim)?;
-    let start = held.ledger.run(move |ledger| {
+    let start = held.resident.run(move |Tenant { ledger, .. }| {
         if ledger.is_none() {
             *ledger = Some(Ledger::new(plan.start(&device)?));
         }
@@ -94,7 +99,8 @@ async fn act<T: Send + 'static>(
 ) -> Result<T, ApiError> {
     let held = service.simulations.get(id)?;
     let unstarted = || Error::Device("the simulation did not start".into());
-    let outcome = held.ledger.run(move |ledger| ledger.as_mut().map(action).ok_or_else(unstarted)).await;
+    let outcome =
+        held.resident.run(move |tenant| tenant.ledger.as_mut().map(action).ok_or_else(unstarted)).await;
     held.touch();
     let outcome = outcome.flatten().unwrap_or_else(|error| Err(Failure::Solve(error).into()));
     if outcome.as_ref().is_err_and(|error| error.status == StatusCode::INTERNAL_SERVER_ERROR) {
@@ -148,13 +154,18 @@ async fn step(
     let (wanted, step, shared) = (wanted?, step_number(&step)?, service.clone());
     compute::check_content(&headers)?;
     let (body, body_room) = upload.read(&service).await?;
-    answer(service, &id, wanted, move |ledger| {
+    let pass = answer(service.clone(), &id, wanted, move |ledger| {
         let mut intake = shared.intake();
         let motion = protocol::parse_object(&simulator.schema().motion, &body, &mut intake)?;
         drop((body, body_room));
         Ok(ledger.post(step, motion)?)
+    });
+    // The pass cannot be stopped, and may yet commit, so the client could not know where the simulation stands.
+    let limit = service.pool.settings().time_limit;
+    tokio::time::timeout(limit, pass).await.unwrap_or_else(|_| {
+        service.simulations.end(&id, "a step ran for too long (--solve-timeout)");
+        Err(Failure::TimedOut(limit).into())
     })
-    .await
 }
 
 async fn commit(

@@ -168,6 +168,17 @@ fn one_that_is_gone_says_why_and_frees_its_memory() {
 }
 
 #[test]
+fn a_step_past_the_time_limit_ends_the_simulation() {
+    let server = Server::with(|setup| setup.pool.time_limit = Duration::ZERO);
+    // Creeping flow at a tight tolerance takes thousands of iterations.
+    let slow = json!({"fluid": {"density": 1000, "viscosity": 1e6}, "tolerance": 1e-6});
+    let simulation = Simulation::new(&server, slow);
+    assert!(simulation.step(0, 0.1, json!({})).expect(504)["detail"].to_string().contains("--solve-timeout"));
+    assert!(simulation.get("").expect(410)["detail"].to_string().contains("too long"));
+    eventually("its memory is free", || server.metric("request_bytes") == 0.0);
+}
+
+#[test]
 fn a_key_makes_creation_repeatable_and_the_token_guards_every_route() {
     let server = Server::with(|setup| setup.http.token = Some("hush".into()));
     let headers = [("authorization", "Bearer hush"), ("idempotency-key", "mine")];
