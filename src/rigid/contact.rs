@@ -5,9 +5,17 @@ use smallvec::SmallVec;
 
 use super::step::Kick;
 use super::{Engine, Frame, Spatial, spatial};
+use crate::error::Result;
 use crate::geometry::Point;
+use crate::monitor::Monitor;
 
-const MOST_SWEEPS: usize = 200;
+/// Sweeps, and the share of the largest change in speed at which the solve may end after that many. Friction
+/// among redundant contacts can stall it, and the next substep takes up what is left. A load on a support that
+/// is n times lighter takes some n sweeps to be felt.
+const GOALS: [(usize, f64); 3] = [(0, 1e-9), (200, 1e-2), (MOST_SWEEPS, 0.25)];
+const MOST_SWEEPS: usize = 5000;
+pub(super) const LIMITS: &str = "a contact cannot hold a body thousands of times heavier than its support, or a \
+                                 servo that drives through it, and a fast blow needs more substeps";
 /// The share of an overlap that one substep undoes.
 const RECOVERY: f64 = 0.2;
 
@@ -111,14 +119,17 @@ pub(super) fn solve(
     factors: &[Cholesky<f64, Dyn>],
     contacts: &mut [Contact],
     speeds: &mut [DVector<f64>],
-) {
+    monitor: &Monitor,
+) -> Result<()> {
     let in_joints = |contact: &mut Contact| {
         contact.impulse = Point::zeros();
         contact.rows.each_ref().map(|row| JointRow::new(row, engine, kicks, factors))
     };
     let rows: Vec<_> = contacts.iter_mut().map(in_joints).collect();
-    let mut largest = 0f64;
-    for _ in 0..MOST_SWEEPS {
+    // Bodies that travel together differ by the round-off in their speeds.
+    let mut largest = 1e-3 * speeds.iter().flatten().fold(0.0, |most, speed| speed.abs().max(most));
+    for sweep in 1..=MOST_SWEEPS {
+        monitor.check()?;
         let mut change = 0f64;
         for (contact, [normal, first, second]) in contacts.iter_mut().zip(&rows) {
             // One step size for both tangents keeps the friction opposed to the slip.
@@ -140,10 +151,14 @@ pub(super) fn solve(
             }
         }
         largest = largest.max(change);
-        if change <= 1e-9 * largest {
-            return;
+        if GOALS.iter().any(|&(sweeps, share)| sweep >= sweeps && change <= share * largest) {
+            return Ok(());
         }
     }
+    let loaded = contacts.iter().max_by(|a, b| a.impulse.x.total_cmp(&b.impulse.x));
+    let (link, _) = loaded.expect("no contacts need no sweeps").rows[0].0[0];
+    let cause = format!("and what it touches found no balance in {MOST_SWEEPS} sweeps; {LIMITS}");
+    Err(engine.links[link].refused("contact_failed", cause))
 }
 
 /// Takes each row's direction out of a mobility: K less K g g^T K / g^T K g.

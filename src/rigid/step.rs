@@ -70,7 +70,7 @@ impl Engine {
             // A servo answers to where its joint will be at the next kick.
             let time = span.start + (substep as f64 + 1.5) * h;
             self.drift(state, h / 2.0);
-            self.kick(state, &loads, &|link| drive(link, time), h)?;
+            self.kick(state, &loads, &|link| drive(link, time), h, monitor)?;
             self.drift(state, h / 2.0);
 
             let frames = self.frames(state);
@@ -98,14 +98,16 @@ impl Engine {
         loads: &[Spatial],
         drive: &dyn Fn(usize) -> Drive,
         h: f64,
+        monitor: &Monitor,
     ) -> Result<()> {
         let frames = self.frames(state);
         let mut contacts: Vec<Contact>;
         let equation = |(tree, speeds)| self.equation(tree, state, speeds, &frames, loads, drive, h);
         let mut kicks: Vec<_> = self.trees.iter().zip(&state.speeds).map(equation).collect();
 
-        // Each round changes the standing of each tree's worst servo, until none is left to change.
-        let mut rounds = 1 + 3 * kicks.iter().map(|kick| kick.motors.len()).max().unwrap_or(0);
+        // Each round changes the standing of each tree's worst servo, until none is left to change. One that
+        // is just at its limit can swap back and forth, so the last rounds release none.
+        let mut releasing_rounds = 3 * kicks.iter().map(|kick| kick.motors.len()).max().unwrap_or(0);
         state.speeds = loop {
             let free = (0..kicks.len()).map(|tree| self.free_speeds(tree, &kicks[tree], state, &frames, h));
             let (factors, mut speeds): (Vec<_>, Vec<_>) = free.collect::<Result<_>>()?;
@@ -114,10 +116,12 @@ impl Engine {
                 tree.place(&self.links, &state.coordinates, speeds, &mut unchecked);
             }
             contacts = self.pieces.contacts(&self.links, &frames, &unchecked, h)?;
-            contact::solve(self, &kicks, &factors, &mut contacts, &mut speeds);
-            rounds -= 1;
-            let changes = kicks.iter_mut().zip(&speeds).filter(|_| rounds > 0);
-            if changes.map(|(kick, speeds)| kick.saturate(speeds)).filter(|&changed| changed).count() == 0 {
+            contact::solve(self, &kicks, &factors, &mut contacts, &mut speeds, monitor)?;
+            let changes =
+                kicks.iter_mut().zip(&speeds).map(|(kick, u)| kick.saturate(u, releasing_rounds > 0));
+            let changes = changes.filter(|&changed| changed).count();
+            releasing_rounds = releasing_rounds.saturating_sub(1);
+            if changes == 0 {
                 break speeds;
             }
         };
@@ -203,8 +207,9 @@ impl Engine {
 
 impl Kick {
     /// Saturates or releases the servo that fits `speeds` worst, and says whether there was one.
-    fn saturate(&mut self, speeds: &DVector<f64>) -> bool {
-        let misfits = self.motors.iter_mut().filter(|motor| motor.misfit(speeds) > 1e-12 * motor.limit);
+    fn saturate(&mut self, speeds: &DVector<f64>, may_release: bool) -> bool {
+        let motors = self.motors.iter_mut().filter(|motor| may_release || motor.saturated.is_none());
+        let misfits = motors.filter(|motor| motor.misfit(speeds) > 1e-12 * motor.limit);
         let Some(worst) = misfits.max_by(|a, b| a.misfit(speeds).total_cmp(&b.misfit(speeds))) else {
             return false;
         };

@@ -1,6 +1,6 @@
 //! Which pieces may touch, and the contacts between those that do.
 
-use super::contact::Contact;
+use super::contact::{Contact, LIMITS};
 use super::link::weld;
 use super::piece::{LATTICE, Meeting, Piece};
 use super::{Frame, Link, World, angular};
@@ -125,12 +125,8 @@ impl Pieces {
             }
             let link = &links[first.own.link.or(first.other.link).expect("two obstacles are no pair")];
             if depth > SUNKEN * first.size {
-                let cause = format!(
-                    "and what it touches have sunk {} m into each other; a contact cannot hold a body thousands \
-                     of times heavier than its support, or a servo that drives through it, and a fast \
-                     blow needs more substeps",
-                    rounded(depth)
-                );
+                let cause =
+                    format!("and what it touches have sunk {} m into each other; {LIMITS}", rounded(depth));
                 return Err(link.refused("contact_failed", cause));
             }
             if contacts.len() > self.most_contacts {

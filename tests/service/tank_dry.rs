@@ -182,6 +182,22 @@ fn bodies_stack_collide_and_stay_in_containers() {
 }
 
 #[test]
+fn a_light_box_holds_up_one_a_thousand_times_heavier() {
+    let stack = [("light", 0.1, 10.0), ("heavy", 0.3, 1e4)];
+    let stack = stack.map(|(name, z, density)| body(name, cuboid([0.1; 3]), z, json!({"density": density})));
+    let outputs = dry(json!({"bodies": stack, "obstacles": [floor()], "duration": 0.3}));
+    assert_close(last(&outputs, "position", 1).z, 0.3, 1e-4);
+}
+
+#[test]
+fn servos_keep_their_limits_against_friction() {
+    let swimmer = json!({"position": [0, 0, 0.1], "links": 4, "density": 1100, "limit": 0.3});
+    let outputs = dry(json!({"swimmers": [swimmer], "obstacles": [floor()], "substeps": 1, "duration": 3}));
+    let largest = values(&outputs["joint_effort"]).into_iter().map(f64::abs).fold(0.0, f64::max);
+    assert_close(largest, 0.3, 1e-9);
+}
+
+#[test]
 fn a_gait_drives_named_joints() {
     let joint = json!({"kind": "hinge", "servo": {"kp": 1e7}});
     let gaits = json!([{"joints": ["Fin"], "amplitude": 0.2, "frequency": 1, "phase_lag": 0.5}]);
