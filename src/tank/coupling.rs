@@ -1,9 +1,11 @@
 //! Making the embedded engine and the water agree on one step.
 
+use nalgebra::DMatrix;
+
 use super::immersion::{Exchange, Forecast, Immersion};
 use super::scene::{Coupling, Stage};
 use crate::error::{Error, Result};
-use crate::geometry::{Point, rounded};
+use crate::geometry::{Point, Pose, rounded};
 use crate::rigid::{Frame, Spatial, State, spatial};
 
 /// An implicit step is repeated if the bodies' speeds miss the water's by this share of the fastest,
@@ -11,6 +13,11 @@ const MISMATCH: f64 = 0.1;
 /// or if the water saw a body this many cells from where it ends.
 const MISPLACEMENT: f64 = 0.5;
 const HALVINGS: usize = 14;
+/// Passes after these go by a [`Compromise`].
+const PLAIN_PASSES: usize = 3;
+
+/// The state at the end of a step, its last pass, and their number.
+type Agreement = (State, Exchange, usize);
 
 impl Stage {
     /// Wrenches to assume when there are none to go by: that the water holds up what is in it. Any guess leads
@@ -36,82 +43,149 @@ impl Stage {
         speeds.fold(0.0, f64::max) * self.basin.setup.time_step / self.basin.setup.grid.cell_size
     }
 
-    /// Passes the step from `start` through the water until the two agree. Returns the state at its end, the
-    /// last pass and their number. `advance` takes the step under any wrenches.
+    /// Passes the step from `start` through the water until the two agree. `advance` takes the step under any
+    /// wrenches.
     pub(super) fn couple(
         &self,
         immersion: &mut Immersion,
         start: &State,
         assumed: &[Spatial],
         advance: impl Fn(&[Spatial]) -> Result<State>,
-    ) -> Result<(State, Exchange, usize)> {
-        let is_movable = (0..assumed.len()).any(|link| self.engine.can_move(link));
-        let is_implicit = self.coupling == Coupling::Implicit && is_movable;
-        let (mut applied, mut passes) = (assumed.to_vec(), 0);
+    ) -> Result<Agreement> {
         // The wrench that stopped a light body would, if it went on, throw the body back.
-        let speed = |state: &State| {
-            self.fastest(immersion, self.engine.frames(state).iter().map(|frame| frame.twist))
-        };
+        let speed = |state: &State| self.fastest(immersion, self.motions(state).1.into_iter());
         let forecast = advance(assumed);
         let is_calm = forecast.as_ref().is_ok_and(|ahead| speed(ahead) <= 1.5 * speed(start) + 1.0);
-        let mut ahead = if is_calm || self.coupling == Coupling::Weak {
-            forecast?
+        let (ahead, applied) = if is_calm || self.coupling == Coupling::Weak {
+            (forecast?, assumed.to_vec())
         } else {
-            applied = self.first_guess(start);
-            advance(&applied)?
+            let guess = self.first_guess(start);
+            (advance(&guess)?, guess)
         };
-        loop {
-            let frames = self.engine.frames(&ahead);
-            let (poses, twists): (Vec<_>, Vec<_>) =
-                frames.iter().map(|frame| (frame.pose, frame.twist)).unzip();
-            let mobility =
-                is_implicit.then(|| self.engine.mobility(&ahead, self.basin.setup.time_step)).transpose()?;
-            let forecast =
-                Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
-            let exchange = immersion.pass(forecast)?;
-            passes += 1;
-            if !is_movable || self.coupling == Coupling::Weak {
-                return Ok((ahead, Exchange { has_converged: true, ..exchange }, passes));
-            }
-            if !is_implicit {
-                if exchange.has_converged {
-                    return Ok((ahead, exchange, passes));
-                } else if passes >= self.most_passes {
-                    return Err(self.unconverged(&exchange, &applied));
-                }
-                ahead = advance(&exchange.next)?;
-                applied = exchange.next;
-                continue;
-            }
-
-            let trial =
-                Trial { stage: self, immersion, applied: &applied, forecast: &twists, exchange: &exchange };
-            let whole = advance(&exchange.wrenches);
-            let agrees = whole.as_ref().is_ok_and(|state| trial.agrees(state));
-            if agrees || passes >= self.most_passes {
-                return Ok((whole?, Exchange { has_converged: agrees, ..exchange }, passes));
-            }
-            let share = if whole.is_ok_and(|state| trial.is_near(&state, 1.0)) {
-                1.0
-            } else {
-                trial.safe_share(&advance)
-            };
-            applied = trial.wrenches(share);
-            ahead = advance(&applied)?;
+        let is_movable = (0..assumed.len()).any(|link| self.engine.can_move(link));
+        match self.coupling {
+            Coupling::Implicit if is_movable => self.settle(immersion, ahead, applied, advance),
+            Coupling::Iterated if is_movable => self.iterate(immersion, ahead, applied, advance),
+            _ => self.plain_pass(immersion, &ahead, &applied).map(|exchange| (ahead, exchange, 1)),
         }
     }
 
-    pub(super) fn unconverged(&self, exchange: &Exchange, applied: &[Spatial]) -> Error {
+    fn motions(&self, state: &State) -> (Vec<Pose>, Vec<Spatial>) {
+        self.engine.frames(state).iter().map(|frame| (frame.pose, frame.twist)).unzip()
+    }
+
+    fn plain_pass(&self, immersion: &mut Immersion, ahead: &State, applied: &[Spatial]) -> Result<Exchange> {
+        let (poses, twists) = self.motions(ahead);
+        immersion.pass(Forecast { poses: &poses, twists: &twists, applied, mobility: None, may_freeze: true })
+    }
+
+    /// Until the wrenches agree.
+    fn iterate(
+        &self,
+        immersion: &mut Immersion,
+        mut ahead: State,
+        mut applied: Vec<Spatial>,
+        advance: impl Fn(&[Spatial]) -> Result<State>,
+    ) -> Result<Agreement> {
+        let mut passes = 0;
+        loop {
+            passes += 1;
+            let exchange = self.plain_pass(immersion, &ahead, &applied)?;
+            if exchange.has_converged {
+                return Ok((ahead, exchange, passes));
+            } else if passes >= self.most_passes {
+                return Err(self.unconverged(immersion, &exchange, &applied));
+            }
+            (ahead, applied) = (advance(&exchange.next)?, exchange.next);
+        }
+    }
+
+    /// Until the bodies do what their mobility told the water that they would.
+    fn settle(
+        &self,
+        immersion: &mut Immersion,
+        mut ahead: State,
+        mut applied: Vec<Spatial>,
+        advance: impl Fn(&[Spatial]) -> Result<State>,
+    ) -> Result<Agreement> {
+        let mut compromise = Compromise::default();
+        let mut passes = 0;
+        loop {
+            passes += 1;
+            let ((poses, twists), is_late) = (self.motions(&ahead), passes > PLAIN_PASSES);
+            let own = self.engine.mobility(&ahead, self.basin.setup.time_step)?;
+            if passes > 1 {
+                compromise.add(&own);
+            }
+            let mobility = Some(if is_late { &compromise.mobility } else { &own });
+            let forecast =
+                Forecast { poses: &poses, twists: &twists, applied: &applied, mobility, may_freeze: is_late };
+            let exchange = immersion.pass(forecast)?;
+
+            let trial =
+                Trial { stage: self, immersion, applied: &applied, forecast: &twists, exchange: &exchange };
+            let whole = match advance(&exchange.wrenches) {
+                Ok(state) if trial.agrees(&state) => return Ok((state, exchange, passes)),
+                whole => whole,
+            };
+            if passes >= self.most_passes {
+                return Err(whole.err().unwrap_or_else(|| self.unconverged(immersion, &exchange, &applied)));
+            }
+            let most = if is_late { compromise.share(&trial) } else { 1.0 };
+            (applied, ahead) = match whole {
+                Ok(state) if most == 1.0 && trial.is_near(&state, 1.0) => (exchange.wrenches, state),
+                _ => {
+                    let wrenches = trial.wrenches(trial.safe_share(most, &advance));
+                    let state = advance(&wrenches)?;
+                    (wrenches, state)
+                }
+            };
+        }
+    }
+
+    fn unconverged(&self, immersion: &Immersion, exchange: &Exchange, applied: &[Spatial]) -> Error {
         let misses = exchange.wrenches.iter().zip(applied).map(|(answer, applied)| (answer - applied).norm());
         let worst = misses.zip(self.engine.links()).max_by(|a, b| a.0.total_cmp(&b.0));
         let message = format!(
-            "after {} passes the wrenches still change by {} of their size, most on body {:?}; shorten time_step, \
-             allow more passes, or use another coupling",
+            "after {} passes of the step that ends at {} s, the wrenches still change by {} of their size, most on \
+             body {:?}; shorten time_step, or raise coupling.passes",
             self.most_passes,
+            immersion.time(),
             rounded(exchange.residual),
             worst.map_or("", |(_, link)| &link.name),
         );
         Error::refused("not_converged", "coupling", message)
+    }
+}
+
+/// A contact that holds in one pass and is open in the next sends the passes round in a cycle. The true response
+/// lies between the two, so late passes take the mean mobility, and less of each change that undoes the last.
+#[derive(Default)]
+struct Compromise {
+    mobility: DMatrix<f64>,
+    count: f64,
+    /// What the last pass added to the twists, and the share of that which was taken.
+    last: Option<(Vec<Spatial>, f64)>,
+}
+
+impl Compromise {
+    fn add(&mut self, mobility: &DMatrix<f64>) {
+        self.count += 1.0;
+        self.mobility = if self.count == 1.0 {
+            mobility.clone()
+        } else {
+            &self.mobility + (mobility - &self.mobility) / self.count
+        };
+    }
+
+    fn share(&mut self, trial: &Trial) -> f64 {
+        let share = self.last.as_ref().map_or(1.0, |(correction, share)| {
+            let changes = trial.exchange.wrenches.iter().zip(trial.applied).map(|(to, from)| to - from);
+            let power: f64 = changes.zip(correction).map(|(wrench, twist)| wrench.dot(twist)).sum();
+            (share * if power < 0.0 { 0.5 } else { 1.5 }).clamp(0.05, 1.0)
+        });
+        self.last = Some((trial.corrections().collect(), share));
+        share
     }
 }
 
@@ -147,8 +221,13 @@ impl Trial<'_> {
         self.fastest(self.exchange.twists.iter().copied())
     }
 
+    /// What the water added to each twist.
+    fn corrections(&self) -> impl Iterator<Item = Spatial> {
+        self.exchange.twists.iter().zip(self.forecast).map(|(to, from)| to - from)
+    }
+
     fn agrees(&self, state: &State) -> bool {
-        let correction = self.fastest(self.forecast.iter().zip(&self.exchange.twists).map(|(a, b)| a - b));
+        let correction = self.fastest(self.corrections());
         self.miss(state, 1.0) <= MISMATCH * (self.speed() + 0.01) && correction / 2.0 <= MISPLACEMENT
     }
 
@@ -157,13 +236,16 @@ impl Trial<'_> {
     }
 
     /// A wrench that frees a light body from a contact would fling it away, with no water to hold it back.
-    /// The next forecast takes only enough of it to free the body.
-    fn safe_share(&self, advance: impl Fn(&[Spatial]) -> Result<State>) -> f64 {
-        let (mut safe, mut wild) = (0.0, 1.0);
+    /// The next forecast takes only enough of it to free the body, and at most the share `most`.
+    fn safe_share(&self, most: f64, advance: impl Fn(&[Spatial]) -> Result<State>) -> f64 {
+        let is_safe = |share| advance(&self.wrenches(share)).is_ok_and(|state| self.is_near(&state, share));
+        if is_safe(most) {
+            return most;
+        }
+        let (mut safe, mut wild) = (0.0, most);
         for _ in 0..HALVINGS {
             let share = (safe + wild) / 2.0;
-            let is_safe = advance(&self.wrenches(share)).is_ok_and(|state| self.is_near(&state, share));
-            *(if is_safe { &mut safe } else { &mut wild }) = share;
+            *(if is_safe(share) { &mut safe } else { &mut wild }) = share;
         }
         safe
     }

@@ -30,6 +30,8 @@ pub struct Forecast<'a> {
     pub applied: &'a [Spatial],
     /// With it the water corrects the twists as it solves, and one pass is enough.
     pub mobility: Option<&'a DMatrix<f64>>,
+    /// Whether the poses of an earlier pass may stand in for these, if the iteration freezes them.
+    pub may_freeze: bool,
 }
 
 pub struct Exchange {
@@ -87,9 +89,10 @@ impl Immersion {
         linear(twist).norm() + angular(twist).norm() * self.bodies[body].reach
     }
 
-    pub fn pass(&mut self, Forecast { poses, twists, applied, mobility }: Forecast) -> Result<Exchange> {
+    pub fn pass(&mut self, forecast: Forecast) -> Result<Exchange> {
+        let Forecast { poses, twists, applied, mobility, may_freeze } = forecast;
         self.thaw_if_far_from(poses);
-        let kept = self.frozen.as_deref().filter(|_| mobility.is_none()).unwrap_or(poses);
+        let kept = self.frozen.as_deref().filter(|_| may_freeze).unwrap_or(poses);
         let motion = |((pose, &twist), body): ((&Pose, _), &Immersed)| Motion {
             pose: pose * Translation3::from(body.centre),
             twist,
@@ -141,7 +144,8 @@ impl Immersion {
         each.zip(&self.bodies).map(|(w, body)| spatial(linear(&w), angular(&w) * body.reach)).collect()
     }
 
-    fn time(&self) -> String {
+    /// At the end of this step, for messages.
+    pub(super) fn time(&self) -> String {
         rounded((self.water.steps() + 1) as f64 * self.water.setup().time_step)
     }
 

@@ -9,10 +9,6 @@ use crate::geometry::rounded;
 use crate::monitor::Monitor;
 use crate::rigid::{Frame, Span, Spatial, State, angular};
 
-/// Contacts that come and go can outlast a step's passes. The water takes up what is left in the next step,
-/// and no momentum is lost, but it must not go on.
-const MOST_UNSETTLED: usize = 10;
-
 /// A body at the end of a step.
 #[derive(Debug, Clone, Copy)]
 pub struct Reading {
@@ -29,8 +25,6 @@ pub struct Moment {
     pub bodies: Vec<Reading>,
     /// Through the water; none in a dry run.
     pub passes: usize,
-    /// Whether the last of them agreed with the bodies.
-    pub is_settled: bool,
     pub diagnostics: Option<Diagnostics>,
 }
 
@@ -41,15 +35,13 @@ pub struct Run<'a> {
     /// What the water is expected to do next.
     applied: Vec<Spatial>,
     steps: usize,
-    /// Steps in a row whose passes ran out before they agreed.
-    unsettled: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(stage: &'a Stage, device: &Device) -> Result<Self> {
         let immersion = (!stage.is_dry).then(|| Immersion::new(&stage.basin, device)).transpose()?;
         let applied = stage.first_guess(&stage.start);
-        Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0, unsettled: 0 })
+        Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0 })
     }
 
     pub fn step(&mut self, monitor: &Monitor) -> Result<Moment> {
@@ -60,10 +52,6 @@ impl<'a> Run<'a> {
         let (ahead, last, passes) = if let Some(immersion) = &mut self.immersion {
             let (ahead, exchange, passes) =
                 self.stage.couple(immersion, &self.state, &self.applied, advance)?;
-            self.unsettled = if exchange.has_converged { 0 } else { self.unsettled + 1 };
-            if self.unsettled > MOST_UNSETTLED {
-                return Err(self.stage.unconverged(&exchange, &self.applied));
-            }
             self.stage.refuse_laps(&ahead)?;
             immersion.commit()?;
             self.applied.clone_from(&exchange.next);
@@ -82,13 +70,7 @@ impl<'a> Run<'a> {
         };
         let bodies = engine.frames(&self.state).into_iter().enumerate().map(reading).collect();
         let diagnostics = last.map(|exchange| exchange.diagnostics);
-        Ok(Moment {
-            time: self.steps as f64 * duration,
-            bodies,
-            passes,
-            is_settled: self.unsettled == 0,
-            diagnostics,
-        })
+        Ok(Moment { time: self.steps as f64 * duration, bodies, passes, diagnostics })
     }
 
     /// None in a dry run.

@@ -13,6 +13,9 @@ use crate::rigid::{Engine, Inertia, Joint, JointKind, Link, Spatial, State, Worl
 /// The longest substep that is chosen, in seconds.
 const LONGEST_SUBSTEP: f64 = 1.0 / 240.0;
 
+/// By default, in one step. Only a light body among changing contacts takes more than a few.
+const MOST_PASSES: usize = 200;
+
 /// A body as a scene gives it.
 #[derive(Debug, Clone)]
 pub struct Figure {
@@ -139,7 +142,7 @@ impl Scene {
             engine.damp_stiff_servos(&start, time_step)?;
         }
         let basin = Basin::new(setup, &world.obstacles, outlines, iteration);
-        let most_passes = self.most_passes.unwrap_or(if coupling == Coupling::Iterated { 50 } else { 4 });
+        let most_passes = self.most_passes.unwrap_or(MOST_PASSES);
         let aims = figures.iter().map(|figure| figure.aim).collect();
         let roots = figures.iter().filter(|figure| figure.joint.parent.is_none()).count();
         let has_neighbours = friction.is_some() && roots + basin.obstacles.len() > 1;

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use serde_json::{Value, json};
 
 use crate::scenes::{
-    assert_refused, body, coarse, cube, example, floor, last, meshed, middle, sphere, track,
+    assert_refused, body, coarse, cube, cuboid, example, floor, last, meshed, middle, sphere, track,
 };
 use crate::support::{MB, Server, assert_close, values, with};
 
@@ -148,6 +148,19 @@ fn foam_stays_under_a_lid_that_it_strikes() {
     let foam = body("foam", sphere(0.12), 0.3, json!({"density": 10}));
     let scene = cube(json!({"bodies": [foam], "obstacles": [lid], "time_step": 1.0 / 60.0, "duration": 1.5}));
     assert_close(last(&run(coarse(scene, 1.0 / 24.0)), "position", 0).z, 0.88, 1e-3);
+}
+
+#[test]
+fn an_implicit_step_settles_or_is_refused() {
+    let lid = json!({"kind": "halfspace", "point": [0, 0, 1], "normal": [0, 0, 1]});
+    let raft =
+        body("raft", cuboid([0.15, 0.12, 0.06]), 0.6, json!({"density": 50, "orientation": [6, 1, 0.5, 0]}));
+    let scene = cube(json!({"bodies": [raft], "obstacles": [lid], "time_step": 1.0 / 60.0, "duration": 1.5}));
+    let outputs = run(scene.clone());
+    assert!(values(&outputs["diagnostics"]["passes"]).iter().any(|&passes| passes > 4.0));
+    assert_close(last(&outputs, "position", 0).z, 0.94, 1e-3);
+    let hurried = with(scene, json!({"coupling": {"passes": 3}}));
+    assert_refused(Server::start().apply("/tank", hurried), "not_converged", &["\"raft\"", "3 passes"]);
 }
 
 #[test]

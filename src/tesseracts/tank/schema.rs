@@ -106,7 +106,7 @@ fn inputs() -> Vec<Field> {
     const FIELD_NAMES: [&str; FIELDS.len()] = names(FIELDS);
     const QUANTITY_NAMES: [&str; QUANTITIES.len()] = names(QUANTITIES);
     let count = |name, about| Field::new(name, Integer, about).default(Value::Integer(1));
-    let passes = Field::new("passes", Integer, "The most in one step; by default, 4 if implicit and otherwise 50.");
+    let passes = Field::new("passes", Integer, "The most in one step; by default, 200.");
     let joints = Field::new("joints", Kind::List(Box::new(Text)), "The bodies whose joints follow it, from the head.");
     let own = vec![
         Field::new("duration", Number, "It is rounded to whole steps."),

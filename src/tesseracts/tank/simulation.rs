@@ -158,8 +158,8 @@ impl Simulation for TankSimulation {
         let entries = numbers(&mut motion, "mobility", [6 * count; 2])?;
         let mobility = entries.map(|entries| mobility(entries, 6 * count)).transpose()?;
 
-        let forecast =
-            Forecast { poses: &poses, twists: &twists, applied: &applied, mobility: mobility.as_ref() };
+        let (mobility, may_freeze) = (mobility.as_ref(), mobility.is_none());
+        let forecast = Forecast { poses: &poses, twists: &twists, applied: &applied, mobility, may_freeze };
         let exchange = self.immersion.pass(forecast)?;
 
         let array =

@@ -15,7 +15,6 @@ pub struct Warnings {
     small: Option<String>,
     crossing: Option<String>,
     leaving: Option<String>,
-    unsettled: Option<String>,
 }
 
 impl Warnings {
@@ -48,11 +47,6 @@ impl Warnings {
         let Some(diagnostics) = &moment.diagnostics else { return };
         let dated = |warning| format!("At {} s: {warning}", rounded(moment.time));
         self.crossing = self.crossing.take().or_else(|| Self::crossing(basin, diagnostics).map(dated));
-        if !moment.is_settled && self.unsettled.is_none() {
-            let cause = "A step's passes ran out while contacts were changing, so its forces are approximate; \
-                         raise coupling.passes, or shorten time_step.";
-            self.unsettled = Some(dated(cause.into()));
-        }
         let tank = basin.setup.wet_region();
         self.leaving = self.leaving.take().or_else(|| {
             let mut bodies = moment.bodies.iter().zip(&basin.outlines);
@@ -67,6 +61,6 @@ impl Warnings {
     }
 
     pub fn sentences(self) -> Vec<String> {
-        [self.small, self.crossing, self.leaving, self.unsettled].into_iter().flatten().collect()
+        [self.small, self.crossing, self.leaving].into_iter().flatten().collect()
     }
 }
