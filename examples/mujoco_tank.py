@@ -15,7 +15,7 @@ import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -72,10 +72,18 @@ class Tank:
     """Water around a model. `inputs` are those of a simulation, less what the model gives.
 
     By default MuJoCo's mobility is posted, and one pass is stable for bodies of any density. With `iterate`,
-    each step is instead repeated until the wrenches agree, which any engine can do.
+    each step is instead repeated until the wrenches agree, which any engine can do. The water does not see
+    the bodies named in `hidden`; it refuses any other that is under two cells long.
     """
 
-    def __init__(self, url: str, model: mujoco.MjModel, inputs: Json, iterate: bool = False) -> None:
+    def __init__(
+        self,
+        url: str,
+        model: mujoco.MjModel,
+        inputs: Json,
+        iterate: bool = False,
+        hidden: Collection[str] = (),
+    ) -> None:
         if model.opt.density or model.opt.viscosity:
             raise ValueError("the model has a fluid of its own; set its density and viscosity to zero")
         address = urlsplit(url)
@@ -88,7 +96,8 @@ class Tank:
         self.model, self.iterate, self.start = model, iterate, mujoco.MjData(model)
         self.substeps = max(1, round(inputs["time_step"] / model.opt.timestep))
         self.time_step = self.substeps * model.opt.timestep
-        wet = {body: found for body in range(1, model.nbody) if (found := shapes(model, body))}
+        seen = sorted(set(range(1, model.nbody)) - {model.body(name).id for name in hidden})
+        wet = {body: found for body in seen if (found := shapes(model, body))}
         if not wet:
             raise ValueError("no body has a collision geom for the water to see")
         self.bodies, self.steps, self.passes = np.array(list(wet)), 0, 0

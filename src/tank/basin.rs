@@ -81,7 +81,22 @@ impl Basin {
         Self { setup, obstacles: wetted(obstacles), outlines, iteration }
     }
 
-    /// The memory that the water takes at most, with its meshes. Refuses what its grid cannot show.
+    /// Refuses a body that can fall between the points at which the water looks for it.
+    pub fn check(&self) -> Result<()> {
+        let grid = &self.setup.grid;
+        self.outlines.iter().filter(|outline| outline.moments.is_some()).try_for_each(|outline| {
+            let (name, reach) = (&outline.name, outline.reach(grid.bounds()));
+            require(reach >= grid.cell_size, "unresolved_body", "bodies", || {
+                format!(
+                    "body {name:?} is less than two cells from corner to corner, so its drag and added mass would \
+                     be wrong; make tank.cell_size well under {} m, or hide its shapes from the water",
+                    rounded(reach)
+                )
+            })
+        })
+    }
+
+    /// The memory that the water takes at most, with its meshes. Refuses one that needs too many samples.
     pub fn bytes(&self) -> Result<usize> {
         let (cell_size, mut counts) = (self.setup.grid.cell_size, Vec::new());
         let obstacles = ("obstacles", "an obstacle".into(), &self.obstacles, self.surroundings());

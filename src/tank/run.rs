@@ -4,10 +4,13 @@ use super::immersion::Immersion;
 use super::scene::{Coupling, Stage};
 use super::water::Diagnostics;
 use crate::backend::Device;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::geometry::rounded;
 use crate::monitor::Monitor;
 use crate::rigid::{Frame, Span, Spatial, State, angular};
+
+/// The share of the water that moving solids may make or lose in one sealed region.
+const MOST_MADE: f64 = 0.01;
 
 /// A body at the end of a step.
 #[derive(Debug, Clone, Copy)]
@@ -35,13 +38,15 @@ pub struct Run<'a> {
     /// What the water is expected to do next.
     applied: Vec<Spatial>,
     steps: usize,
+    /// The volume that each sealed region has gained, since their number changed or a body crossed a side.
+    gains: Vec<f64>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(stage: &'a Stage, device: &Device) -> Result<Self> {
         let immersion = (!stage.is_dry).then(|| Immersion::new(&stage.basin, device)).transpose()?;
         let applied = stage.first_guess(&stage.start);
-        Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0 })
+        Ok(Self { stage, state: stage.start.clone(), immersion, applied, steps: 0, gains: Vec::new() })
     }
 
     pub fn step(&mut self, monitor: &Monitor) -> Result<Moment> {
@@ -53,6 +58,7 @@ impl<'a> Run<'a> {
             let (ahead, exchange, passes) =
                 self.stage.couple(immersion, &self.state, &self.applied, advance)?;
             self.stage.refuse_laps(&ahead)?;
+            self.stage.refuse_pistons(&mut self.gains, &exchange.diagnostics, span)?;
             immersion.commit()?;
             self.applied.clone_from(&exchange.next);
             (ahead, Some(exchange), passes)
@@ -91,6 +97,27 @@ impl Stage {
         let cause = "goes through a periodic side, beyond which it would pass through obstacles and other \
                      bodies; set contacts to false to allow that";
         Err(self.engine.links()[link].refused("periodic_contact", cause))
+    }
+
+    /// The water does not resist a change in a sealed region's volume, so it would not hold a piston back. Without
+    /// contacts, a body may also change that volume by passing through a solid.
+    fn refuse_pistons(&self, gains: &mut Vec<f64>, diagnostics: &Diagnostics, span: Span) -> Result<()> {
+        let Diagnostics { volume_mismatch: flows, crossing, fluid_cells, .. } = diagnostics;
+        if !self.has_contacts || !crossing.is_empty() || flows.len() != gains.len() {
+            *gains = vec![0.0; flows.len()];
+            return Ok(());
+        }
+        gains.iter_mut().zip(flows).for_each(|(gain, flow)| *gain += flow * span.duration);
+        let made = gains.iter().fold(0.0, |most, gain| gain.abs().max(most));
+        let water = *fluid_cells as f64 * self.basin.setup.grid.cell_size.powi(3);
+        require(made <= MOST_MADE * water, "sealed_volume", "bodies", || {
+            format!(
+                "by {} s, moving bodies have changed the volume of a sealed region by {} m3, which water does not \
+                 allow; leave a gap of a cell around a piston, or make a side open",
+                rounded(span.start + span.duration),
+                rounded(made)
+            )
+        })
     }
 
     fn advance(&self, from: &State, wrenches: &[Spatial], span: Span, monitor: &Monitor) -> Result<State> {

@@ -113,6 +113,7 @@ pub struct Stage {
     pub(super) substeps: usize,
     pub(super) coupling: Coupling,
     pub(super) most_passes: usize,
+    pub(super) has_contacts: bool,
     /// Whether a body can touch something other than its own tree and planes.
     pub(super) has_neighbours: bool,
 }
@@ -145,9 +146,11 @@ impl Scene {
         let most_passes = self.most_passes.unwrap_or(MOST_PASSES);
         let aims = figures.iter().map(|figure| figure.aim).collect();
         let roots = figures.iter().filter(|figure| figure.joint.parent.is_none()).count();
-        let has_neighbours = friction.is_some() && roots + basin.obstacles.len() > 1;
-        let bytes = engine.bytes() + if is_dry { 0 } else { basin.bytes()? };
+        let has_contacts = friction.is_some();
+        let has_neighbours = has_contacts && roots + basin.obstacles.len() > 1;
+        let bytes = engine.bytes() + if is_dry { 0 } else { basin.check().and(basin.bytes())? };
         Ok(Stage {
+            has_contacts,
             has_neighbours,
             bytes,
             engine,

@@ -156,6 +156,19 @@ def test_the_water_sees_every_kind_of_geom_where_mujoco_has_it(url):
         assert tank.wrenches[0] == pytest.approx([0, 0, 9.81 * model.body_mass[1], 0, 0, 0], abs=0.1)
 
 
+def test_a_body_too_small_for_the_grid_is_refused_unless_hidden(url):
+    model = mujoco.MjModel.from_xml_string("""
+        <mujoco><worldbody><body pos="0 0 0.5"><freejoint/><geom size="0.15"/>
+          <body name="tip" pos="0.2 0 0"><geom size="0.01"/></body>
+        </body></worldbody></mujoco>""")
+    inputs = {name: example("settling", 0.05)[name] for name in ("tank", "fluid", "time_step")}
+    with pytest.raises(RuntimeError, match="unresolved_body"):
+        Tank(url, model, inputs)
+    with Tank(url, model, inputs, hidden=["tip"]) as tank:
+        tank.step(mujoco.MjData(model))
+        assert tank.wrenches[:, 2] == pytest.approx([9.81 * model.body_mass[1]], rel=0.01)
+
+
 def test_the_example_runs_as_a_command(url):
     command = [
         ROOT / "examples/mujoco_tank.py",

@@ -201,6 +201,23 @@ fn a_body_that_falls_out_is_flagged_and_feels_nothing() {
     assert_eq!(last(&answer.ok(), "force", 0).norm(), 0.0);
 }
 
+#[test]
+fn a_piston_in_sealed_water_and_a_body_smaller_than_the_grid_are_refused() {
+    let server = Server::start();
+    let piston = body("piston", cuboid([0.5, 0.5, 0.1]), 0.5, json!({"density": 3000}));
+    let scene = cube(json!({"bodies": [piston], "duration": 0.3}));
+    assert_refused(server.apply("/tank", scene.clone()), "sealed_volume", &["piston"]);
+    // Between open ends it drives the whole column: (3000 - 1000) 0.2 g over 3000 * 0.2 + 1000 * 0.8, and the
+    // half cell beyond each end.
+    let mut open = with(scene, json!({"fluid": {"density": 1000, "viscosity": 0}, "duration": 0.05}));
+    open["tank"]["sides"] = json!({"z_min": "open", "z_max": "open"});
+    assert_close(last(&run(open), "velocity", 0).z, -0.05 * 400.0 * 9.81 / 1462.5, 0.02);
+
+    let grain = cube(json!({"bodies": [body("grain", sphere(0.03), 0.5, json!({}))]}));
+    assert_refused(server.apply("/tank", grain.clone()), "unresolved_body", &["\"grain\"", "cell_size"]);
+    server.apply("/tank", with(grain, json!({"dry": true}))).ok();
+}
+
 fn with_sides(sides: Value, changes: Value) -> Value {
     let mut scene = cube(changes);
     scene["tank"]["sides"] = sides;

@@ -94,7 +94,7 @@ impl Model for TankModel {
 
     fn apply(&self, context: &mut Context) -> Result<Reply> {
         let (basin, monitor, steps) = (&self.stage.basin, context.monitor, self.outputs.steps);
-        let mut warnings = if self.stage.is_dry { Warnings::default() } else { Warnings::new(basin) };
+        let mut warnings = Warnings::default();
         let (mut run, mut record) = (Run::new(&self.stage, context.device)?, Record::default());
         monitor.begin_stage(STAGE);
         for step in 1..=steps {

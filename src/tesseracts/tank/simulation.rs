@@ -86,6 +86,7 @@ impl Simulator for TankSimulator {
         let outlines = bodies.iter().zip(names).map(outline).collect::<Result<_>>()?;
         let obstacles = Input::new(&inputs, "obstacles").parts()?;
         let basin = Basin::new(setup, &obstacles, outlines, basin::coupling(&inputs)?.1);
+        basin.check()?;
         Ok(Box::new(TankPlan { bytes: basin.bytes()? + basin::mesh_bytes(&inputs), basin }))
     }
 }
@@ -185,8 +186,7 @@ impl Simulation for TankSimulation {
             ("converged", array(&[], Bool, vec![exchange.has_converged.into()])),
             ("diagnostics", Value::object(diagnostics)),
         ]);
-        let mut warnings = Warnings::new(&self.basin).sentences();
-        warnings.extend(Warnings::crossing(&self.basin, &exchange.diagnostics));
+        let warnings = Vec::from_iter(Warnings::crossing(&self.basin, &exchange.diagnostics));
         Ok(Reply { body, warnings })
     }
 

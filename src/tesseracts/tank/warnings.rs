@@ -4,32 +4,17 @@ use crate::geometry::rounded;
 use crate::tank::water::Diagnostics;
 use crate::tank::{Basin, Moment, squeezed_cells};
 
-/// A body whose reach is less than this many cells is hardly seen.
-const LEAST_CELLS: f64 = 1.0;
 /// In cells for each step. Cut cells leave less than this where a body lands on a wall.
 const MOST_SQUEEZED: f64 = 20.0;
 
 /// One warning of each kind, about the first body to earn it.
 #[derive(Default)]
 pub struct Warnings {
-    small: Option<String>,
     crossing: Option<String>,
     leaving: Option<String>,
 }
 
 impl Warnings {
-    pub fn new(basin: &Basin) -> Self {
-        let grid = &basin.setup.grid;
-        let mut seen = basin.outlines.iter().filter(|outline| outline.moments.is_some());
-        let small = seen.find(|outline| outline.reach(grid.bounds()) < LEAST_CELLS * grid.cell_size);
-        let warning = |name| {
-            format!(
-                "Body {name:?} is less than two cells long, so its wrench means little; lower tank.cell_size."
-            )
-        };
-        Self { small: small.map(|outline| warning(&outline.name)), ..Self::default() }
-    }
-
     /// Of water that is made or lost.
     pub fn crossing(basin: &Basin, diagnostics: &Diagnostics) -> Option<String> {
         let Some(&body) = diagnostics.crossing.first() else {
@@ -61,6 +46,6 @@ impl Warnings {
     }
 
     pub fn sentences(self) -> Vec<String> {
-        [self.small, self.crossing, self.leaving].into_iter().flatten().collect()
+        [self.crossing, self.leaving].into_iter().flatten().collect()
     }
 }
