@@ -12,7 +12,7 @@ use super::arrays::Faces;
 use super::lever::{rounded, wrench};
 use super::mobility::{Mobility, dot, plus};
 use super::wall::{Damping, Drag, Stir, Wall};
-use super::{Six, Water};
+use super::{Spatial, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Machine, Number, Tally};
 use crate::error::Result;
 use crate::geometry::Point;
@@ -20,7 +20,7 @@ use crate::numerics::conjugate::{self, Part};
 
 pub struct Diffused {
     /// On each solid, the static one first.
-    pub impulses: Vec<Six>,
+    pub impulses: Vec<Spatial>,
     /// On the fluid, from the sides of the tank.
     pub from_sides: Vec<Tally>,
     /// The uniform velocity that gives the fluid the momentum which the solve left in its residual.
@@ -36,7 +36,7 @@ impl Water {
     pub(super) fn diffuse(
         &mut self,
         pressure: (f32, Array),
-        twists: &[Six],
+        twists: &[Spatial],
         mobility: &Mobility,
     ) -> Result<Diffused> {
         let (share, viscosity) = (self.share(), self.viscosity());
@@ -72,20 +72,21 @@ impl Water {
         let gather = |machine: &mut Machine, walls: &[Wall], values: [Array; 3]| {
             let tallies: Vec<_> =
                 walls.iter().map(|&wall| machine.run(window(&wall), Drag { wall, values })).collect();
-            let mut sums = vec![Six::zeros(); twists.len()];
+            let mut sums = vec![Spatial::zeros(); twists.len()];
             for (wall, tally) in walls.iter().zip(&tallies) {
                 sums[wall.placement.solid] += wrench(machine.read(tally)?) * (share * viscosity);
             }
             Result::<_>::Ok(sums)
         };
-        let spread = |machine: &mut Machine, walls: &[Wall], factor: f64, twists: &[Six], to: [Array; 3]| {
-            for &wall in walls.iter().filter(|wall| twists[wall.placement.solid] != Six::zeros()) {
-                machine.run(
-                    window(&wall),
-                    Stir { wall, twist: rounded(twists[wall.placement.solid] * factor), to },
-                );
-            }
-        };
+        let spread =
+            |machine: &mut Machine, walls: &[Wall], factor: f64, twists: &[Spatial], to: [Array; 3]| {
+                for &wall in walls.iter().filter(|wall| twists[wall.placement.solid] != Spatial::zeros()) {
+                    machine.run(
+                        window(&wall),
+                        Stir { wall, twist: rounded(twists[wall.placement.solid] * factor), to },
+                    );
+                }
+            };
 
         let asked = Damping::ask(machine, &wetted, sides.reach);
         let first_drag = gather(machine, &mobile, arrays.guess)?;
@@ -93,10 +94,10 @@ impl Water {
         let damping = Damping::read(machine, asked, twists.len(), is_container)?;
         let damping: Vec<_> = damping.into_iter().map(|matrix| matrix * (share * viscosity)).collect();
         let damped = mobility.damped(&damping);
-        let less_damping = |drag: &[Six], twists: &[Six]| -> Vec<Six> {
+        let less_damping = |drag: &[Spatial], twists: &[Spatial]| -> Vec<Spatial> {
             (0..twists.len()).map(|solid| drag[solid] - damping[solid] * twists[solid]).collect()
         };
-        let twists_under = |drag: &[Six]| plus(twists, 1.0, &damped.times(&less_damping(drag, twists)));
+        let twists_under = |drag: &[Spatial]| plus(twists, 1.0, &damped.times(&less_damping(drag, twists)));
         spread(machine, &wetted, viscosity, &twists_under(&first_drag), parts.map(|part| part.residual));
 
         let size = machine.read_all(&starts)?.sums[0].sqrt();

@@ -6,7 +6,7 @@ use super::hull::Pressure;
 use super::lever::{Lever, Twist, rounded};
 use super::pass::Round;
 use super::solids::Placement;
-use super::{Six, Water};
+use super::{Spatial, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Number, Totals, Window};
 use crate::error::Result;
 use crate::geometry::Point;
@@ -112,7 +112,7 @@ impl Water {
 
         let machine = &mut self.machine;
         let force = |totals: Totals| Point::from_column_slice(&totals.sums[..3]);
-        let total = |wrenches: &[Six]| wrenches.iter().sum::<Six>().xyz();
+        let total = |wrenches: &[Spatial]| wrenches.iter().sum::<Spatial>().xyz();
         let pressure =
             force(machine.read_all(&from_sides)?) - total(pressed) - total(&on_solids.read(machine, count)?);
         let viscous = force(machine.read_all(&diffused.from_sides)?) - total(&diffused.impulses);

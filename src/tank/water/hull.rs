@@ -1,20 +1,21 @@
 //! The operator `B`, which maps twists to the volume that leaves each cell through the covered parts of its faces.
 //! Its transpose maps pressure to wrenches.
 
+use super::Water;
 use super::arrays::Faces;
 use super::lever::{Lever, Twist, rounded, wrench};
 use super::regions::Region;
 use super::solids::Placement;
-use super::{Six, Water};
 use crate::backend::portable::{Array, Cell, Kernel, Machine, Number, Tally};
 use crate::error::Result;
+use crate::rigid::Spatial;
 
 /// The wrenches of a pressure, on their way from the device.
 pub struct Pressed(Vec<(usize, Tally)>);
 
 impl Pressed {
-    pub fn read(&self, machine: &mut Machine, solids: usize) -> Result<Vec<Six>> {
-        let mut wrenches = vec![Six::zeros(); solids];
+    pub fn read(&self, machine: &mut Machine, solids: usize) -> Result<Vec<Spatial>> {
+        let mut wrenches = vec![Spatial::zeros(); solids];
         for (solid, tally) in &self.0 {
             wrenches[*solid] += wrench(machine.read(tally)?);
         }
@@ -44,9 +45,10 @@ impl Water {
     }
 
     /// `to += factor B twists`
-    pub(super) fn displace(&mut self, factor: f64, twists: &[Six], to: Array) {
+    pub(super) fn displace(&mut self, factor: f64, twists: &[Spatial], to: Array) {
         let Self { machine, arrays, solids, .. } = self;
-        for placement in solids.placements.iter().filter(|placement| twists[placement.solid] != Six::zeros())
+        for placement in
+            solids.placements.iter().filter(|placement| twists[placement.solid] != Spatial::zeros())
         {
             let skin = Skin { faces: arrays.faces, openings: arrays.openings, placement };
             let twist = rounded(twists[placement.solid] * factor);

@@ -1,9 +1,9 @@
 //! How a face is tied to a rigid body. One row of numbers gives both the face's share of a twist and the body's
 //! share of a force there, so action equals reaction.
 
-use super::Six;
 use super::solids::Placement;
 use crate::backend::portable::{Cell, Number, Totals};
+use crate::rigid::Spatial;
 
 /// The row `[weight e, arm x e]`, for the unit vector `e` along `axis`.
 #[derive(Clone, Copy)]
@@ -17,12 +17,12 @@ pub struct Lever<N> {
 /// A twist in the water's units.
 pub type Twist = [f32; 6];
 
-pub fn rounded(twist: Six) -> Twist {
+pub fn rounded(twist: Spatial) -> Twist {
     twist.map(|part| part as f32).into()
 }
 
-pub fn wrench(totals: Totals) -> Six {
-    Six::from_column_slice(&totals.sums[..6])
+pub fn wrench(totals: Totals) -> Spatial {
+    Spatial::from_column_slice(&totals.sums[..6])
 }
 
 impl<N: Number> Lever<N> {

@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector, Matrix6};
 
-use super::Six;
 use super::setup::Units;
+use crate::rigid::Spatial;
 
 /// In the water's units, as one dense block for each group of solids that move each other.
 #[derive(Debug, Clone, Default)]
@@ -37,8 +37,8 @@ impl Mobility {
     }
 
     /// The change in each body's twist.
-    pub fn times(&self, impulses: &[Six]) -> Vec<Six> {
-        let mut twists = vec![Six::zeros(); impulses.len()];
+    pub fn times(&self, impulses: &[Spatial]) -> Vec<Spatial> {
+        let mut twists = vec![Spatial::zeros(); impulses.len()];
         for (bodies, block) in &self.0 {
             let change =
                 block * DVector::from_fn(block.nrows(), |index, _| impulses[bodies[index / 6]][index % 6]);
@@ -65,10 +65,10 @@ impl Mobility {
 }
 
 /// `a + factor b`, body by body.
-pub fn plus(a: &[Six], factor: f64, b: &[Six]) -> Vec<Six> {
+pub fn plus(a: &[Spatial], factor: f64, b: &[Spatial]) -> Vec<Spatial> {
     a.iter().zip(b).map(|(a, b)| a + b * factor).collect()
 }
 
-pub fn dot(a: &[Six], b: &[Six]) -> f64 {
+pub fn dot(a: &[Spatial], b: &[Spatial]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a.dot(b)).sum()
 }

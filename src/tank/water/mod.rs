@@ -26,7 +26,7 @@ mod wall;
 
 pub use fields::{FLUID, Fields, STATIC};
 pub use finish::{Diagnostics, STAGES, Size};
-pub use setup::{Advection, Hull, Options, Setup, Side, Six, Surface};
+pub use setup::{Advection, Hull, Options, Setup, Side, Surface};
 
 use nalgebra::{DMatrix, Isometry3};
 
@@ -35,6 +35,7 @@ use crate::backend::portable::{Machine, Plan};
 use crate::error::{Error, Result, require};
 use crate::geometry::{Point, rounded};
 use crate::numerics::conjugate::Outcome;
+use crate::rigid::Spatial;
 use arrays::Arrays;
 use buoyancy::Displacement;
 use regions::Region;
@@ -45,7 +46,7 @@ use solids::Solids;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Motion {
     pub pose: Isometry3<f64>,
-    pub twist: Six,
+    pub twist: Spatial,
 }
 
 /// How the bodies answer the water: their twists become `twist + dt mobility (wrench - assumed)`.
@@ -54,25 +55,25 @@ pub struct Response<'a> {
     /// Symmetric and at least semi-definite, with six rows for each body.
     pub mobility: &'a DMatrix<f64>,
     /// The wrenches under which the motions were predicted.
-    pub assumed: &'a [Six],
+    pub assumed: &'a [Spatial],
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pass {
     /// The step's impulse on each body over its length, buoyancy included. Hold it constant through the step.
-    pub wrenches: Vec<Six>,
+    pub wrenches: Vec<Spatial>,
     /// The twists that the water was solved for.
-    pub twists: Vec<Six>,
+    pub twists: Vec<Spatial>,
     pub diagnostics: Diagnostics,
 }
 
 /// What the host keeps of a step, beside the arrays.
 #[derive(Debug, Clone, Default)]
 struct Record {
-    twists: Vec<Six>,
+    twists: Vec<Spatial>,
     /// Without buoyancy.
-    impulses: Vec<Six>,
-    buoyancy: Vec<Six>,
+    impulses: Vec<Spatial>,
+    buoyancy: Vec<Spatial>,
     /// The pressure and viscous impulses on the fluid, in SI units.
     on_fluid: [Point; 2],
 }
@@ -138,7 +139,7 @@ impl Water {
     }
 
     fn start(&mut self) {
-        let rest = vec![Six::zeros(); self.setup.hulls.len() + 1];
+        let rest = vec![Spatial::zeros(); self.setup.hulls.len() + 1];
         self.last = Record { twists: rest.clone(), impulses: rest, ..Record::default() };
         (self.steps, self.courant, self.pending) = (0, None, None);
         self.solids.load(&mut self.machine);

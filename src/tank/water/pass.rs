@@ -7,7 +7,7 @@ use super::diffuse::Diffused;
 use super::hull::Pressure;
 use super::mobility::{Mobility, dot, plus};
 use super::project::{Norms, Projected};
-use super::{Motion, Pass, Record, Response, STAGES, Six, Water, blew_up, not_converged};
+use super::{Motion, Pass, Record, Response, STAGES, Spatial, Water, blew_up, not_converged};
 use crate::backend::portable::{Array, Combine};
 use crate::error::Result;
 use crate::numerics::conjugate::Outcome;
@@ -22,10 +22,10 @@ const MOST_ROUNDS: usize = 80;
 pub struct Round {
     /// That estimate, as a multiple of an array, and its impulse on each solid.
     pub estimate: (f32, Array),
-    pub pressed: Vec<Six>,
+    pub pressed: Vec<Spatial>,
     pub diffused: Diffused,
     pub projected: Projected,
-    pub twists: Vec<Six>,
+    pub twists: Vec<Spatial>,
 }
 
 /// The time in each stage, if that was asked for.
@@ -102,11 +102,14 @@ impl Water {
     }
 
     /// BDF2's history, and buoyancy by the trapezoidal rule. Neither follows a body out of the water.
-    fn known_impulses(&self, wetted: &[bool], buoyancy: &[Six]) -> (Vec<Six>, Vec<Six>) {
-        let of_solid = |(solid, now): (usize, &Six)| {
-            let history =
-                if wetted[solid] { self.last.impulses[solid] * (1.0 - self.share()) } else { Six::zeros() };
-            let before = self.last.buoyancy.get(solid).filter(|_| *now != Six::zeros()).unwrap_or(now);
+    fn known_impulses(&self, wetted: &[bool], buoyancy: &[Spatial]) -> (Vec<Spatial>, Vec<Spatial>) {
+        let of_solid = |(solid, now): (usize, &Spatial)| {
+            let history = if wetted[solid] {
+                self.last.impulses[solid] * (1.0 - self.share())
+            } else {
+                Spatial::zeros()
+            };
+            let before = self.last.buoyancy.get(solid).filter(|_| *now != Spatial::zeros()).unwrap_or(now);
             (history, (before + now) / 2.0)
         };
         buoyancy.iter().enumerate().map(of_solid).unzip()
@@ -116,8 +119,8 @@ impl Water {
     fn round(
         &mut self,
         estimate: (f32, Array),
-        pressed: Vec<Six>,
-        twists: &[Six],
+        pressed: Vec<Spatial>,
+        twists: &[Spatial],
         mobility: &Mobility,
         clock: &mut Clock,
     ) -> Result<Round> {
@@ -162,10 +165,10 @@ impl Water {
 }
 
 /// From SI units for each body to the water's for each solid.
-fn for_solids(bodies: impl Iterator<Item = Six>, unit: Six) -> Vec<Six> {
-    [Six::zeros()].into_iter().chain(bodies.map(|six| six.component_div(&unit))).collect()
+fn for_solids(bodies: impl Iterator<Item = Spatial>, unit: Spatial) -> Vec<Spatial> {
+    [Spatial::zeros()].into_iter().chain(bodies.map(|vector| vector.component_div(&unit))).collect()
 }
 
-fn for_bodies(solids: &[Six], unit: Six) -> Vec<Six> {
-    solids[1..].iter().map(|six| six.component_mul(&unit)).collect()
+fn for_bodies(solids: &[Spatial], unit: Spatial) -> Vec<Spatial> {
+    solids[1..].iter().map(|vector| vector.component_mul(&unit)).collect()
 }

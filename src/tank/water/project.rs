@@ -11,7 +11,7 @@ use super::diffuse::Diffused;
 use super::hull::{Pressed, Pressure};
 use super::mobility::{Mobility, dot};
 use super::regions::{Region, Shift, Sum};
-use super::{Six, Water};
+use super::{Spatial, Water};
 use crate::backend::portable::{Array, Cell, Combine, Kernel, Number, Tally};
 use crate::error::Result;
 use crate::numerics::conjugate::{self, Outcome, Part};
@@ -25,12 +25,12 @@ const LEAST_PISTON: f64 = 1e-3;
 struct Chamber {
     region: Region,
     cells: f64,
-    pistons: Vec<Six>,
+    pistons: Vec<Spatial>,
 }
 
 pub struct Projected {
     /// On each solid, from the change in pressure.
-    pub impulses: Vec<Six>,
+    pub impulses: Vec<Spatial>,
     /// The divergence before, as [`Norms`] gathers it.
     pub divergence: Tally,
     /// The volume that each sealed region was asked to gain.
@@ -46,7 +46,7 @@ impl Water {
         &mut self,
         velocity: [Array; 3],
         uniform: [f32; 3],
-        twists: &[Six],
+        twists: &[Spatial],
         to: Array,
     ) -> Tally {
         let (cells, faces, openings) = (self.arrays.cells, self.arrays.faces, self.arrays.openings);
@@ -64,7 +64,7 @@ impl Water {
     pub(super) fn project(
         &mut self,
         estimate: (f32, Array),
-        twists: &[Six],
+        twists: &[Spatial],
         mobility: &Mobility,
         diffused: &Diffused,
     ) -> Result<Projected> {
@@ -159,7 +159,7 @@ impl Water {
         pushed: &[&Chamber],
         solids: usize,
         wanted: impl Fn(usize) -> bool,
-    ) -> Result<Vec<Six>> {
+    ) -> Result<Vec<Spatial>> {
         let sum = |chamber: &&Chamber| self.machine.run(chamber.region.window, Sum(chamber.region, values));
         let sums: Vec<_> = pushed.iter().map(sum).collect();
         let mut wrenches =

@@ -1,15 +1,11 @@
 //! What a tank of water is made from, in SI units.
 
-use nalgebra::Vector6;
-
 use super::arrays::Arrays;
 use crate::backend::portable::Plan;
 use crate::error::{Result, require};
 use crate::geometry::{Bounds, Grid, Point, Solid};
 use crate::numerics::conjugate::Goal;
-
-/// A twist (the velocity of the centre of mass, then the spin) or a wrench (force, then torque about that centre).
-pub type Six = Vector6<f64>;
+use crate::rigid::Spatial;
 
 /// Cell indices are exact in f32 well past this, and an array's offsets fit in 32 bits.
 const MOST_CELLS: usize = 1 << 28;
@@ -207,13 +203,13 @@ pub(super) struct Units {
 }
 
 impl Units {
-    pub fn twist(self) -> Six {
+    pub fn twist(self) -> Spatial {
         let (speed, spin) = (self.speed, self.time.recip());
-        Six::new(speed, speed, speed, spin, spin, spin)
+        Spatial::new(speed, speed, speed, spin, spin, spin)
     }
 
-    pub fn impulse(self) -> Six {
+    pub fn impulse(self) -> Spatial {
         let (linear, angular) = (self.momentum, self.momentum * self.length);
-        Six::new(linear, linear, linear, angular, angular, angular)
+        Spatial::new(linear, linear, linear, angular, angular, angular)
     }
 }

@@ -1,7 +1,8 @@
 //! What an engine may count on.
 
 use plenum::geometry::{Point, Shape};
-use plenum::tank::water::{Advection, Setup, Side, Six, Surface};
+use plenum::rigid::Spatial;
+use plenum::tank::water::{Advection, Setup, Side, Surface};
 
 use super::cases::falling;
 use super::rig::{Body, GRAVITY, Rig, cube, solid};
@@ -79,7 +80,7 @@ fn the_bodies_get_the_opposite_of_what_the_water_gets_and_end_at_the_twists_it_s
     for _ in 0..6 {
         let pass = rig.step();
         let on_water = pass.diagnostics.pressure_impulse + pass.diagnostics.viscous_impulse;
-        let on_bodies = pass.wrenches.iter().sum::<Six>().xyz() * 0.02;
+        let on_bodies = pass.wrenches.iter().sum::<Spatial>().xyz() * 0.02;
         assert!((on_water + on_bodies).norm() < 1e-4 * on_water.norm(), "{on_water} {on_bodies}");
         for (body, twist) in rig.bodies.iter().zip(pass.twists) {
             assert!((body.motion.twist - twist).norm() < 1e-9);
@@ -159,7 +160,9 @@ fn a_body_that_leaves_is_flagged_and_then_feels_nothing() {
     assert_near(halfway.volume_mismatch[0], std::f64::consts::PI * 0.01, 0.03);
     let gone = rig.steps(7);
     assert!(
-        gone.wrenches[0] == Six::zeros() && gone.wrenches[1].x < 0.0 && gone.diagnostics.crossing.is_empty()
+        gone.wrenches[0] == Spatial::zeros()
+            && gone.wrenches[1].x < 0.0
+            && gone.diagnostics.crossing.is_empty()
     );
 }
 

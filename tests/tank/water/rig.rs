@@ -4,7 +4,8 @@ use nalgebra::{DMatrix, DVector, Isometry3, UnitQuaternion};
 use plenum::backend::Device;
 use plenum::error::Result;
 use plenum::geometry::{Cylinder, Grid, Point, Shape, Solid};
-use plenum::tank::water::{Hull, Motion, Pass, Response, Setup, Six, Water};
+use plenum::rigid::{Spatial, spatial};
+use plenum::tank::water::{Hull, Motion, Pass, Response, Setup, Water};
 
 pub const GRAVITY: Point = Point::new(0.0, 0.0, -9.81);
 
@@ -13,7 +14,7 @@ pub struct Body {
     pub hull: Hull,
     pub motion: Motion,
     /// The inverse mass and inertia, about the world's axes. Zero keeps that part of the twist as it is.
-    pub freedom: Six,
+    pub freedom: Spatial,
 }
 
 impl Body {
@@ -21,8 +22,8 @@ impl Body {
     pub fn new(shape: Shape, volume: f64, at: Point) -> Self {
         Self {
             hull: Hull { solid: solid(shape), volume, centroid: Point::zeros() },
-            motion: Motion { pose: at.into(), twist: Six::zeros() },
-            freedom: Six::zeros(),
+            motion: Motion { pose: at.into(), twist: Spatial::zeros() },
+            freedom: Spatial::zeros(),
         }
     }
 
@@ -37,14 +38,14 @@ impl Body {
     }
 
     pub fn moving(mut self, velocity: Point, spin: Point) -> Self {
-        self.motion.twist = Six::new(velocity.x, velocity.y, velocity.z, spin.x, spin.y, spin.z);
+        self.motion.twist = spatial(velocity, spin);
         self
     }
 
     /// With this radius of gyration about every axis.
     pub fn free(mut self, density: f64, gyration: f64) -> Self {
         let (linear, angular) = ((density * self.hull.volume).recip(), gyration.powi(-2));
-        self.freedom = Six::new(1.0, 1.0, 1.0, angular, angular, angular) * linear;
+        self.freedom = Spatial::new(1.0, 1.0, 1.0, angular, angular, angular) * linear;
         self
     }
 
@@ -57,13 +58,13 @@ impl Body {
     }
 
     /// The wrench that bears its weight. The first step is predicted under this, since a free fall might leave the tank.
-    fn support(&self, gravity: Point) -> Six {
-        Six::from_fn(|part, _| {
+    fn support(&self, gravity: Point) -> Spatial {
+        Spatial::from_fn(|part, _| {
             if part < 3 && self.freedom[part] > 0.0 { -gravity[part] / self.freedom[part] } else { 0.0 }
         })
     }
 
-    fn advanced(&self, wrench: Six, gravity: Point, time: f64) -> Motion {
+    fn advanced(&self, wrench: Spatial, gravity: Point, time: f64) -> Motion {
         let Motion { pose, twist } = self.motion;
         let end = twist + self.freedom.component_mul(&(wrench - self.support(gravity))) * time;
         let travel = (twist + end) * (time / 2.0);
@@ -88,7 +89,7 @@ pub fn cube(cells: usize) -> Grid {
 pub struct Rig {
     pub water: Water,
     pub bodies: Vec<Body>,
-    wrenches: Vec<Six>,
+    wrenches: Vec<Spatial>,
     /// Whether the water is told the bodies' mobility.
     pub is_implicit: bool,
 }
