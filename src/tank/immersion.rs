@@ -18,8 +18,12 @@ const FROZEN_CELLS: f64 = 0.5;
 
 /// The most water, in cells, that a sealed region was asked to gain or lose in a step.
 pub fn squeezed_cells(setup: &Setup, diagnostics: &Diagnostics) -> f64 {
-    let flow = diagnostics.volume_mismatch.iter().fold(0.0, |most, flow| flow.abs().max(most));
-    flow * setup.time_step / setup.grid.cell_size.powi(3)
+    largest_mismatch(diagnostics) * setup.time_step / setup.grid.cell_size.powi(3)
+}
+
+/// The same as a rate, in SI units.
+pub fn largest_mismatch(diagnostics: &Diagnostics) -> f64 {
+    diagnostics.volume_mismatch.iter().fold(0.0, |most, flow| flow.abs().max(most))
 }
 
 /// The bodies at the end of a step, as an engine foretells them.

@@ -15,7 +15,7 @@ pub mod water;
 
 pub use basin::{Basin, Outline};
 pub use gait::{Aim, Gait};
-pub use immersion::{Exchange, Forecast, Immersion, squeezed_cells};
+pub use immersion::{Exchange, Forecast, Immersion, largest_mismatch, squeezed_cells};
 pub use relaxation::{Iteration, Rule};
 pub use run::{Moment, Reading, Run};
 pub use scene::{Coupling, Figure, Mass, Scene, Stage};

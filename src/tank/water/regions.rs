@@ -57,6 +57,9 @@ const DRY: u32 = u32::MAX;
 impl Water {
     /// Brings the regions up to date after some windows were drawn again.
     pub(super) fn find_regions(&mut self, changed: &[Window]) -> Result<()> {
+        if changed.is_empty() {
+            return Ok(());
+        }
         let (cells, openings) = (self.arrays.cells, self.arrays.openings);
         let parts: Vec<_> = changed.iter().map(|window| (openings, window.grown(1).overlap(cells))).collect();
         let open_sides = (0..6).filter(|&side| self.sides.kinds[side] == Side::Open);
@@ -65,10 +68,7 @@ impl Water {
             .collect();
         let may_seal = |window: Window| outlets.iter().any(|(_, layer)| !layer.overlap(window).is_empty());
         // One region stays as it is if the water is connected within each window that changed.
-        if self.regions.len() == 1
-            && !parts.iter().any(|&(_, window)| window == cells || may_seal(window))
-            && !parts.is_empty()
-        {
+        if self.regions.len() == 1 && !parts.iter().any(|&(_, window)| window == cells || may_seal(window)) {
             let values = self.machine.download(&parts)?;
             let mut rest = values.as_slice();
             let is_connected = |&(_, window): &(Array, Window)| {
@@ -77,8 +77,6 @@ impl Water {
             if parts.iter().all(is_connected) {
                 return Ok(());
             }
-        } else if parts.is_empty() {
-            return Ok(());
         }
 
         let values = self.machine.download(&[(openings, cells)])?;

@@ -8,7 +8,7 @@ use crate::protocol::Dtype::{self, Float32, Float64, Int32};
 use crate::protocol::{ArrayType, Field, Kind, Value};
 use crate::rigid::{angular, linear};
 use crate::tank::water::Diagnostics;
-use crate::tank::{Moment, Reading, Run};
+use crate::tank::{Moment, Reading, Run, largest_mismatch};
 use crate::tesseracts::shapes::Input;
 
 const MOST_STEPS: f64 = 1e8;
@@ -52,7 +52,7 @@ pub const DIAGNOSTICS: [Column<Diagnostics>; 19] = [
     ("momentum_error", &[], Float64, "Its change that no impulse accounts for, in N s.", |d, to| to.push(d.momentum_error)),
     ("kinetic_energy", &[], Float64, "Of the water, in J.", |d, to| to.push(d.kinetic_energy)),
     ("volume_mismatch", &[], Float64, "The most that a sealed region is asked to gain or lose, in m3/s.",
-        |d, to| to.push(d.volume_mismatch.iter().fold(0.0, |most, flow| flow.abs().max(most)))),
+        |d, to| to.push(largest_mismatch(d))),
     ("bodies_crossing", &[], Int32, "Bodies that lie across a sealed side.", |d, to| to.push(d.crossing.len() as f64)),
     ("stage_seconds", &[5], Float64, "To advect, rasterise, diffuse, project and gather; 0 without stage_times.",
         |d, to| to.extend(d.seconds.unwrap_or_default())),
