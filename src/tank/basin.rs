@@ -29,6 +29,8 @@ pub struct Outline {
     pub moments: Option<Moments>,
     /// Of mass.
     pub centre: Point,
+    /// See [`Hull::is_filled`].
+    pub(super) is_filled: bool,
 }
 
 impl Outline {
@@ -36,7 +38,8 @@ impl Outline {
     pub fn new(name: String, parts: &[Part], centre: Option<Point>) -> Self {
         let parts = wetted(parts);
         let moments = moments(&parts);
-        Self { name, parts, moments, centre: centre.unwrap_or(moments.unwrap_or_default().centroid) }
+        let centre = centre.unwrap_or(moments.unwrap_or_default().centroid);
+        Self { name, parts, moments, centre, is_filled: false }
     }
 
     /// How far its parts lie from its centre, where they have an end; for a container, how far they might.
@@ -59,7 +62,7 @@ impl Outline {
         };
         let Moments { volume, centroid, .. } = self.moments.unwrap_or_default();
         let solid = Solid::new(self.parts.iter().map(centred).collect(), cell_size);
-        Hull { solid, volume, centroid: centroid - self.centre }
+        Hull { solid, volume, centroid: centroid - self.centre, is_filled: self.is_filled }
     }
 }
 

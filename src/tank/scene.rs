@@ -69,6 +69,7 @@ impl Figure {
         };
         let tensor = self.inertia.unwrap_or(inertia * own.map_or(0.0, |_| mass / volume));
         outline.centre = self.centre.unwrap_or(centroid);
+        outline.is_filled = matches!(self.mass, Mass::Density(_));
         let inertia = Inertia { mass, centre: outline.centre, tensor };
         let Self { pose, twist, joint, .. } = *self;
         (Link { name: self.name.clone(), inertia, pose, twist, joint, parts }, outline)

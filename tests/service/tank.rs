@@ -49,6 +49,17 @@ fn abstract_eval_gives_the_types_that_apply_returns() {
 }
 
 #[test]
+fn overlapping_links_of_the_waters_density_are_neutral() {
+    let joint = json!({"kind": "hinge", "parent": "head", "axis": [0, 0, 1]});
+    let links = [
+        body("head", sphere(0.2), 0.5, json!({"density": 1000})),
+        body("tail", sphere(0.2), 0.5, json!({"density": 1000, "position": [0.15, 0, 0.5], "joint": joint})),
+    ];
+    let heights = values(&run(cube(json!({"bodies": links})))["position"]);
+    heights.iter().skip(2).step_by(3).for_each(|&height| assert_close(height, 0.5, 1e-6));
+}
+
+#[test]
 fn a_slice_is_a_layer_of_its_field() {
     let ball =
         body("ball", sphere(0.2), 0.5, json!({"position": [0.05, 0.1, 0.1], "angular_velocity": [1, 2, 3]}));

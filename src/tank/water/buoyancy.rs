@@ -14,7 +14,8 @@ const HALVINGS: usize = 5;
 /// Multiples of these fill a cube evenly. Samples at the blocks' centres would all err alike along a face.
 const SCATTER: Point = Point::new(0.819_172_513_4, 0.671_043_606_7, 0.549_700_477_9);
 
-/// In SI units. Water is displaced only once where bodies overlap, and they share its weight equally.
+/// In SI units. Water is displaced only once where bodies overlap, and they share its weight equally. One that is
+/// [filled](Hull::is_filled) keeps the whole.
 pub fn wrenches(displacements: &[Displacement], setup: &Setup, motions: &[Motion]) -> Vec<Spatial> {
     if setup.gravity == Point::zeros() {
         return vec![Spatial::zeros(); motions.len()];
@@ -25,14 +26,16 @@ pub fn wrenches(displacements: &[Displacement], setup: &Setup, motions: &[Motion
         setup.hulls.iter().zip(motions).map(|(hull, motion)| hull.solid.bounds_at(&motion.pose)).collect();
     let common = |[a, b]: [usize; 2]| boxes[a].overlap(boxes[b]);
     let pairs = (0..boxes.len()).flat_map(|b| (0..b).map(move |a| [a, b]));
-    let pairs: Vec<_> = pairs.filter(|&pair| common(pair).meets(setup.wet_region())).collect();
+    let yields = |body: &usize| !setup.hulls[*body].is_filled;
+    let pairs: Vec<_> =
+        pairs.filter(|&pair| pair.iter().any(yields) && common(pair).meets(setup.wet_region())).collect();
     let share = |&pair: &[usize; 2]| {
         let others = (0..boxes.len()).filter(|body| !pair.contains(body) && boxes[*body].meets(common(pair)));
         Overlap { setup, motions, pair, others: others.collect() }.share()
     };
     let shares: Vec<_> = pairs.par_iter().map(share).collect();
     for (pair, (volume, moment)) in pairs.into_iter().zip(shares) {
-        for body in pair {
+        for body in pair.into_iter().filter(yields) {
             wrenches[body] -= lift(setup, volume, moment - motions[body].pose.translation.vector * volume);
         }
     }
@@ -71,7 +74,7 @@ pub struct Displacement {
 }
 
 impl Displacement {
-    pub fn new(Hull { solid, volume, centroid }: &Hull, grid: &Grid) -> Self {
+    pub fn new(Hull { solid, volume, centroid, .. }: &Hull, grid: &Grid) -> Self {
         let (is_bounded, is_container) = (is_finite(solid.bounds()), is_finite(solid.hollow()));
         // Of any other endless solid, only what may lie in the tank counts.
         let size = grid.bounds().size();

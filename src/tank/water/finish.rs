@@ -7,7 +7,7 @@ use super::lever::{Lever, Twist, rounded};
 use super::pass::Round;
 use super::solids::Placement;
 use super::{Spatial, Water};
-use crate::backend::portable::{Array, Cell, Kernel, Number, Totals, Window};
+use crate::backend::portable::{Array, Cell, Combine, Kernel, Number, Totals, Window};
 use crate::error::Result;
 use crate::geometry::Point;
 
@@ -93,7 +93,9 @@ impl Water {
                 let kernel = Follow { component, faces, placement, twist, velocity, most_slip };
                 slips.push(machine.run(placement.window.overlap(sides.faces[component]), kernel));
             }
-            machine.run(placement.window.overlap(arrays.cells), Seep { openings, pressure: state.pressure });
+            let (window, [.., to]) = (placement.window.overlap(arrays.cells), arrays.scratch);
+            machine.run(window, Seep { openings, pressure: state.pressure, to });
+            machine.run(window, Combine { to: state.pressure, constant: 0.0, terms: [(1.0, to)] });
         }
         machine.fill_ghosts(state.pressure, &sides.wrapped);
         (0..3)
@@ -237,6 +239,7 @@ impl Kernel for Follow<'_> {
 struct Seep {
     openings: Array,
     pressure: Array,
+    to: Array,
 }
 
 impl Kernel for Seep {
@@ -249,6 +252,6 @@ impl Kernel for Seep {
             count = count + count.constant(1.0).only(is_wet);
         }
         let is_filled = count.above(0.0) & !cell.get(self.openings).above(0.0);
-        cell.set(self.pressure, C::N::select(is_filled, sum / count.at_least(1.0), cell.get(self.pressure)));
+        cell.set(self.to, C::N::select(is_filled, sum / count.at_least(1.0), cell.get(self.pressure)));
     }
 }

@@ -81,6 +81,8 @@ pub struct Hull {
     /// What it displaces when wholly immersed. Both are ignored if the solid is unbounded.
     pub volume: f64,
     pub centroid: Point,
+    /// Whether its mass counts the volume that it shares with other bodies, so that its buoyancy must too.
+    pub is_filled: bool,
 }
 
 #[derive(Debug, Clone)]

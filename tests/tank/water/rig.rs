@@ -21,7 +21,7 @@ impl Body {
     /// At rest, until it is given a twist or freedom.
     pub fn new(shape: Shape, volume: f64, at: Point) -> Self {
         Self {
-            hull: Hull { solid: solid(shape), volume, centroid: Point::zeros() },
+            hull: Hull { solid: solid(shape), volume, centroid: Point::zeros(), is_filled: false },
             motion: Motion { pose: at.into(), twist: Spatial::zeros() },
             freedom: Spatial::zeros(),
         }
