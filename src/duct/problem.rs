@@ -1,11 +1,10 @@
 //! A request's inputs, and the lattice model and solver settings that follow from them.
 
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use super::checks;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::flow::{Settings, Solutions};
 use crate::lattice::collision::CollisionKind;
 use crate::lattice::field::c_index;
@@ -18,22 +17,6 @@ pub enum AdjointSolver {
     Gmres,
     /// The plain march, which needs the least memory.
     FixedPoint,
-}
-
-impl FromStr for AdjointSolver {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_lowercase().as_str() {
-            "gmres" => Ok(Self::Gmres),
-            "fixed_point" => Ok(Self::FixedPoint),
-            _ => Err(Error::refused(
-                "unknown_adjoint_solver",
-                "adjoint_solver",
-                "adjoint_solver must be 'gmres' (fast) or 'fixed_point' (least memory)",
-            )),
-        }
-    }
 }
 
 /// In lattice units. `docs/api.md` describes each.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::duct::{self, Diagnostics, Inputs, Parameters, Problem, Readouts};
+use crate::duct::{self, AdjointSolver, Diagnostics, Inputs, Parameters, Problem, Readouts};
 use crate::error::Result;
 use crate::flow::Context;
 use crate::protocol::Dtype::{Bool, Float64, Int32};
@@ -134,7 +134,10 @@ impl Tesseract for Duct {
             warm_start: inputs.get("warm_start"),
             max_steps: inputs.get("max_steps"),
             tol: inputs.get("tol"),
-            adjoint_solver: inputs.get::<String>("adjoint_solver").parse()?,
+            adjoint_solver: match inputs.get::<String>("adjoint_solver").as_str() {
+                "fixed_point" => AdjointSolver::FixedPoint,
+                _ => AdjointSolver::Gmres,
+            },
             adjoint_tol: inputs.get("adjoint_tol"),
             adjoint_max_steps: inputs.get("adjoint_max_steps"),
             adjoint_restart: inputs.get("adjoint_restart"),

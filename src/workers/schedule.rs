@@ -11,7 +11,7 @@ use super::{Backend, Demand, Settings};
 use crate::backend::{Counters, Device};
 
 /// Under `auto`, a smaller grid is solved sooner on the CPU than on a GPU.
-const LEAST_GPU_CELLS: usize = 30_000;
+const LEAST_GPU_CELLS: usize = 200_000;
 
 struct CpuLane {
     most_cells: usize,

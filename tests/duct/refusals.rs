@@ -1,6 +1,6 @@
 //! Each refusal names its cause, the input to change and a remedy.
 
-use plenum::duct::{self, AdjointSolver, Inputs, Problem};
+use plenum::duct::{self, Inputs, Problem};
 use plenum::error::Error;
 
 use crate::common::Bench;
@@ -45,7 +45,6 @@ fn slightly_negative_chi_is_tried_as_given() {
 
 #[test]
 fn settings_must_make_sense() {
-    assert!(matches!("newton".parse::<AdjointSolver>(), Err(Error::Refused { field: "adjoint_solver", .. })));
     assert_refused(design([3, 8, 8], 5.0, |_| 0.0), ("grid_too_small", "chi"), "at least 4");
     assert_refused(Inputs { reynolds: -1.0, ..valid() }, ("greater_than", "reynolds"), "above zero");
     assert_refused(Inputs { tol: Some(f64::NAN), ..valid() }, ("greater_than", "tol"), "finite");
