@@ -1,4 +1,4 @@
-"""A GPU beside the same machine's cores, through the server and the command line. It needs NumPy and requests.
+"""A GPU beside its machine's cores, through the server and the command line. It needs NumPy and requests.
 
 cargo build --release
 python benches/gpu.py [duct] [study] [tank]
