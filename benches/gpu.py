@@ -39,7 +39,10 @@ def value_and_gradient(url: str, side: int) -> float:
         session.prepare_request(requests.Request("POST", f"{url}/{endpoint}", json=body))
         for endpoint, body in [("apply", inputs), ("vector_jacobian_product", inputs | seed)]
     ]
-    return timed(lambda: [session.send(call).raise_for_status() for call in calls])[1]
+    answers, seconds = timed(lambda: [session.send(call) for call in calls])
+    for answer in answers:
+        answer.raise_for_status()
+    return seconds
 
 
 def row(name: str, seconds: list[float]) -> None:
