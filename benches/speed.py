@@ -55,7 +55,7 @@ def starter_sink(side: int) -> np.ndarray:
 
 
 def other_shapes() -> dict[str, tuple[np.ndarray, float, float]]:
-    """Each with its Reynolds number and inlet speed. The solver was not tuned on these."""
+    """Each with its Reynolds number and inlet speed."""
 
     def pins(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         row = np.floor(y / 0.3)
@@ -173,17 +173,18 @@ def memory() -> None:
     def peak(chi: np.ndarray, solver: str) -> int:
         with tempfile.TemporaryDirectory() as folder:
             np.save(f"{folder}/chi.npy", chi)
-            flags = ["--backend=cpu", f"--reynolds={3 * len(chi)}", f"--adjoint-solver={solver}"]
+            flags = ["--backend=cpu", f"--reynolds={min(3 * len(chi), 100)}", f"--adjoint-solver={solver}"]
             command = ["/usr/bin/time", "--format=%M", BINARY, "solve", "chi.npy", "--gradient=g.npy", *flags]
             return 1024 * int(
                 subprocess.run(command, cwd=folder, capture_output=True, check=True).stderr.split()[-1]
             )
 
-    chi = starter_sink(32)
     for solver in ("gmres", "fixed_point"):
-        print(
-            f"{solver}: {(peak(chi, solver) - peak(np.zeros((4, 4, 4)), solver)) / chi.size:.0f} bytes a cell"
-        )
+        tiny = peak(np.zeros((4, 4, 4)), solver)
+        for chi in map(starter_sink, (32, 64)):
+            print(
+                f"{solver}, {chi.shape}: {(peak(chi, solver) - tiny) / chi.size:.0f} bytes a cell", flush=True
+            )
 
 
 if __name__ == "__main__":
